@@ -1,0 +1,17 @@
+//! Tests that start the real `shoal` binary and speak to it over HTTP.
+#![cfg(test)]
+
+mod cluster;
+mod cold;
+mod faults;
+mod formats;
+mod harness;
+mod import;
+mod load;
+mod observing;
+mod overload;
+mod process;
+mod rest;
+mod security;
+mod several_nodes;
+mod snapshots;

@@ -1,0 +1,8 @@
+//! The engine on a simulated disk, beside a simple model.
+
+mod copies;
+mod faults;
+mod model;
+mod random;
+mod rig;
+mod tiers;

@@ -1,0 +1,363 @@
+//! The cluster state: persistent maps, so that holding a version is free and a change costs what it changes.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use imbl::{HashMap, OrdMap, OrdSet};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Change, ClusterId, ClusterSettings, Diff, IndexId, IndexMeta, MasterTerm, NodeId, Record, RecordKey, RecordKind,
+    ScriptCode, ShardId, ShardRouting, ShardTally, Shutdown, StateVersion, Template, TemplateKind,
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Node {
+    pub id: NodeId,
+    pub name: String,
+    pub roles: Roles,
+    pub attributes: BTreeMap<String, String>,
+    /// Drawn by each process, so that a restart is told from a reconnection.
+    #[serde(default)]
+    pub incarnation: u64,
+    /// Where other nodes reach it; a lone server has no such address.
+    #[serde(default)]
+    pub address: Option<String>,
+    #[serde(default)]
+    pub http_address: Option<String>,
+    /// The release of Shoal that it runs.
+    #[serde(default)]
+    pub version: String,
+    /// Its `cold.url`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cold_url: Option<String>,
+}
+
+impl Node {
+    /// A process that has just started.
+    pub fn new(id: NodeId, name: impl Into<String>, roles: Roles) -> Self {
+        Self {
+            id,
+            name: name.into(),
+            roles,
+            attributes: BTreeMap::new(),
+            incarnation: crate::chance::number(),
+            address: None,
+            http_address: None,
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            cold_url: None,
+        }
+    }
+
+    /// A lone server is reached only over HTTP.
+    pub fn transport_address(&self) -> Option<&str> {
+        self.address.as_deref().or(self.http_address.as_deref())
+    }
+
+    pub fn host(&self) -> Option<&str> {
+        self.transport_address()?.rsplit_once(':').map(|(host, _)| host.trim_matches(['[', ']']))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Roles {
+    pub master: bool,
+    pub data: bool,
+    pub coordinator: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct ClusterState {
+    pub cluster: ClusterId,
+    pub term: MasterTerm,
+    pub version: StateVersion,
+    nodes: OrdMap<NodeId, Arc<Node>>,
+    indices: HashMap<IndexId, IndexEntry>,
+    names: OrdMap<Arc<str>, IndexId>,
+    aliases: OrdMap<Arc<str>, OrdSet<IndexId>>,
+    /// Each with its indices by generation.
+    streams: OrdMap<Arc<str>, OrdSet<(u64, IndexId)>>,
+    tombstones: OrdMap<IndexId, Arc<[NodeId]>>,
+    scripts: OrdMap<Arc<str>, Arc<ScriptCode>>,
+    records: OrdMap<Arc<str>, Arc<Record>>,
+    /// By kind.
+    templates: [OrdMap<Arc<str>, Arc<Template>>; 3],
+    settings: Arc<ClusterSettings>,
+    shutdowns: OrdMap<NodeId, Arc<Shutdown>>,
+    tally: ShardTally,
+}
+
+#[derive(Clone, Debug)]
+struct IndexEntry {
+    meta: Arc<IndexMeta>,
+    shards: Arc<Vec<ShardRouting>>,
+    tally: ShardTally,
+}
+
+impl ClusterState {
+    pub fn empty(cluster: ClusterId) -> Self {
+        Self {
+            cluster,
+            term: MasterTerm::default(),
+            version: StateVersion::default(),
+            nodes: OrdMap::new(),
+            indices: HashMap::new(),
+            names: OrdMap::new(),
+            aliases: OrdMap::new(),
+            streams: OrdMap::new(),
+            tombstones: OrdMap::new(),
+            scripts: OrdMap::new(),
+            records: OrdMap::new(),
+            templates: Default::default(),
+            settings: Arc::default(),
+            shutdowns: OrdMap::new(),
+            tally: ShardTally::default(),
+        }
+    }
+
+    pub fn nodes(&self) -> impl Iterator<Item = &Arc<Node>> {
+        self.nodes.values()
+    }
+
+    pub fn node(&self, id: NodeId) -> Option<&Arc<Node>> {
+        self.nodes.get(&id)
+    }
+
+    pub fn index(&self, id: IndexId) -> Option<&Arc<IndexMeta>> {
+        self.indices.get(&id).map(|entry| &entry.meta)
+    }
+
+    pub fn index_named(&self, name: &str) -> Option<&Arc<IndexMeta>> {
+        self.index(*self.names.get(name)?)
+    }
+
+    /// The indices whose names start with `prefix`, in name order.
+    pub fn indices_with_prefix<'a>(&'a self, prefix: &'a str) -> impl Iterator<Item = &'a Arc<IndexMeta>> {
+        with_prefix(&self.names, prefix).filter_map(|(_, id)| self.index(*id))
+    }
+
+    pub fn is_alias(&self, name: &str) -> bool {
+        self.aliases.contains_key(name)
+    }
+
+    /// The indices that an alias points to.
+    pub fn aliased<'a>(&'a self, alias: &str) -> impl Iterator<Item = &'a Arc<IndexMeta>> + use<'a> {
+        self.aliases.get(alias).into_iter().flatten().filter_map(|id| self.index(*id))
+    }
+
+    /// The alias names that start with `prefix`, in order.
+    pub fn aliases_with_prefix<'a>(&'a self, prefix: &'a str) -> impl Iterator<Item = &'a Arc<str>> {
+        with_prefix(&self.aliases, prefix).map(|(name, _)| name)
+    }
+
+    pub fn is_stream(&self, name: &str) -> bool {
+        self.streams.contains_key(name)
+    }
+
+    /// The indices of a data stream, from the oldest to the one that takes its writes.
+    pub fn backing<'a>(&'a self, stream: &str) -> impl DoubleEndedIterator<Item = &'a Arc<IndexMeta>> + use<'a> {
+        self.streams.get(stream).into_iter().flatten().filter_map(|(_, id)| self.index(*id))
+    }
+
+    /// The names of the data streams that start with `prefix`, in order.
+    pub fn streams_with_prefix<'a>(&'a self, prefix: &'a str) -> impl Iterator<Item = &'a Arc<str>> {
+        with_prefix(&self.streams, prefix).map(|(name, _)| name)
+    }
+
+    /// Whether an index, an alias or a data stream has this name.
+    pub fn has_name(&self, name: &str) -> bool {
+        self.names.contains_key(name) || self.is_alias(name) || self.is_stream(name)
+    }
+
+    /// The index that takes the writes sent to an alias or a data stream.
+    pub fn write_index(&self, name: &str) -> Option<&Arc<IndexMeta>> {
+        let alone = self.aliased(name).nth(1).is_none();
+        let takes_writes =
+            |index: &IndexMeta| index.aliases.get(name).and_then(|it| it.is_write_index).unwrap_or(alone);
+        self.backing(name).next_back().or_else(|| self.aliased(name).find(|index| takes_writes(index)))
+    }
+
+    /// An index's shards by number; none if there is no such index.
+    pub fn shards(&self, index: IndexId) -> &[ShardRouting] {
+        self.indices.get(&index).map_or(&[], |entry| &entry.shards)
+    }
+
+    pub fn shard(&self, shard: ShardId) -> Option<&ShardRouting> {
+        self.shards(shard.index).get(shard.number as usize)
+    }
+
+    /// The oldest state that agrees with this one about a shard. A request names that, so that a node which is behind
+    /// on other indices need not catch up.
+    pub fn version_of(&self, shard: ShardId) -> StateVersion {
+        let both = self.index(shard.index).zip(self.shard(shard));
+        both.map_or(self.version, |(index, routing)| index.version.max(routing.version))
+    }
+
+    pub fn is_deleted(&self, index: IndexId) -> bool {
+        self.tombstones.contains_key(&index)
+    }
+
+    pub fn tombstones(&self) -> impl Iterator<Item = IndexId> {
+        self.tombstones.keys().copied()
+    }
+
+    /// The nodes that may still hold files of a deleted index.
+    pub fn tombstone(&self, index: IndexId) -> Option<&[NodeId]> {
+        self.tombstones.get(&index).map(|nodes| &**nodes)
+    }
+
+    pub fn template(&self, kind: TemplateKind, name: &str) -> Option<&Arc<Template>> {
+        self.templates[kind as usize].get(name)
+    }
+
+    pub fn templates(&self, kind: TemplateKind) -> impl ExactSizeIterator<Item = (&Arc<str>, &Arc<Template>)> {
+        self.templates[kind as usize].iter()
+    }
+
+    pub fn script(&self, id: &str) -> Option<&Arc<ScriptCode>> {
+        self.scripts.get(id)
+    }
+
+    pub fn scripts(&self) -> impl ExactSizeIterator<Item = (&Arc<str>, &Arc<ScriptCode>)> {
+        self.scripts.iter()
+    }
+
+    pub fn record(&self, kind: RecordKind, name: &str) -> Option<&Arc<Record>> {
+        self.record_at(&kind.key(name))
+    }
+
+    pub fn record_at(&self, key: &RecordKey) -> Option<&Arc<Record>> {
+        self.records.get(&key.0)
+    }
+
+    /// The records of a kind whose names start with `prefix`, by name and in order.
+    pub fn records<'a>(
+        &'a self,
+        kind: RecordKind,
+        prefix: &str,
+    ) -> impl Iterator<Item = (&'a str, &'a Arc<Record>)> + use<'a> {
+        let RecordKey(start) = kind.key(prefix);
+        let found = self.records.range(start.clone()..).take_while(move |(key, _)| key.starts_with(&*start));
+        found.map(move |(key, record)| (&key[kind.0.len() + 1..], record))
+    }
+
+    pub fn all_records(&self) -> impl ExactSizeIterator<Item = (RecordKey, &Arc<Record>)> {
+        self.records.iter().map(|(key, record)| (RecordKey(key.clone()), record))
+    }
+
+    pub fn settings(&self) -> &Arc<ClusterSettings> {
+        &self.settings
+    }
+
+    pub fn shutdown(&self, node: NodeId) -> Option<&Arc<Shutdown>> {
+        self.shutdowns.get(&node)
+    }
+
+    pub fn shutdowns(&self) -> impl ExactSizeIterator<Item = (NodeId, &Arc<Shutdown>)> {
+        self.shutdowns.iter().map(|(node, shutdown)| (*node, shutdown))
+    }
+
+    pub fn tally(&self) -> ShardTally {
+        self.tally
+    }
+
+    pub fn index_tally(&self, index: IndexId) -> ShardTally {
+        self.indices.get(&index).map(|entry| entry.tally).unwrap_or_default()
+    }
+
+    pub fn apply(&mut self, diff: &Diff) {
+        assert_eq!(diff.version, self.version.next(), "a diff applies only to the version before it");
+        self.term = diff.term;
+        self.version = diff.version;
+        diff.changes.iter().for_each(|change| self.apply_change(change));
+    }
+
+    /// Applies one change and leaves the version alone, as the master does while it drafts a diff.
+    pub fn apply_change(&mut self, change: &Change) {
+        match change {
+            Change::PutNode(node) => drop(self.nodes.insert(node.id, node.clone())),
+            Change::RemoveNode(id) => drop(self.nodes.remove(id)),
+            Change::PutIndex(meta) => self.put_index(meta),
+            Change::DeleteIndex(id) => {
+                let holders: BTreeSet<NodeId> = self.shards(*id).iter().flat_map(ShardRouting::holders).collect();
+                self.take_index(*id);
+                self.tombstones.insert(*id, holders.into_iter().collect());
+            }
+            Change::PutTombstone(id, nodes) => drop(self.tombstones.insert(*id, nodes.as_slice().into())),
+            Change::ForgetTombstone(id) => drop(self.tombstones.remove(id)),
+            Change::PutShard(shard, routing) => self.put_shard(*shard, routing),
+            Change::PutScript(id, code) => drop(self.scripts.insert(id.clone(), code.clone())),
+            Change::PutTemplate(kind, name, it) => {
+                drop(self.templates[*kind as usize].insert(name.clone(), it.clone()))
+            }
+            Change::DeleteTemplate(kind, name) => drop(self.templates[*kind as usize].remove(name)),
+            Change::DeleteScript(id) => drop(self.scripts.remove(id)),
+            Change::PutRecord(key, record) => drop(self.records.insert(key.0.clone(), record.clone())),
+            Change::DeleteRecord(key) => drop(self.records.remove(&key.0)),
+            Change::PutSettings(settings) => self.settings = settings.clone(),
+            Change::PutShutdown(node, shutdown) => drop(self.shutdowns.insert(*node, shutdown.clone())),
+            Change::RemoveShutdown(node) => drop(self.shutdowns.remove(node)),
+        }
+    }
+
+    fn put_index(&mut self, meta: &Arc<IndexMeta>) {
+        let replicas = meta.settings.number_of_replicas;
+        let (shards, kept_tally) = match self.take_index(meta.id) {
+            Some(old) => (old.shards, (old.meta.settings.number_of_replicas == replicas).then_some(old.tally)),
+            None => (Arc::new(vec![ShardRouting::default(); meta.keys.shards as usize]), None),
+        };
+        let tally = kept_tally.unwrap_or_else(|| {
+            let mut tally = ShardTally::default();
+            shards.iter().for_each(|shard| tally += shard.tally(replicas));
+            tally
+        });
+        self.tally += tally;
+        self.names.insert(meta.name.clone(), meta.id);
+        for alias in meta.aliases.keys() {
+            self.aliases.entry(alias.clone()).or_default().insert(meta.id);
+        }
+        if let Some(backing) = &meta.lineage.backs {
+            self.streams.entry(backing.stream.clone()).or_default().insert((backing.generation, meta.id));
+        }
+        self.indices.insert(meta.id, IndexEntry { meta: meta.clone(), shards, tally });
+    }
+
+    fn take_index(&mut self, id: IndexId) -> Option<IndexEntry> {
+        let entry = self.indices.remove(&id)?;
+        self.tally -= entry.tally;
+        self.names.remove(&entry.meta.name);
+        for alias in entry.meta.aliases.keys() {
+            let Some(members) = self.aliases.get_mut(alias) else { continue };
+            members.remove(&id);
+            if members.is_empty() {
+                self.aliases.remove(alias);
+            }
+        }
+        if let Some(backing) = &entry.meta.lineage.backs
+            && let Some(members) = self.streams.get_mut(&backing.stream)
+        {
+            members.remove(&(backing.generation, id));
+            if members.is_empty() {
+                self.streams.remove(&backing.stream);
+            }
+        }
+        Some(entry)
+    }
+
+    fn put_shard(&mut self, shard: ShardId, routing: &ShardRouting) {
+        let Some(entry) = self.indices.get_mut(&shard.index) else { return };
+        let replicas = entry.meta.settings.number_of_replicas;
+        let Some(slot) = Arc::make_mut(&mut entry.shards).get_mut(shard.number as usize) else { return };
+        for tally in [&mut entry.tally, &mut self.tally] {
+            *tally -= slot.tally(replicas);
+            *tally += routing.tally(replicas);
+        }
+        *slot = routing.clone();
+    }
+}
+
+fn with_prefix<'a, V>(map: &'a OrdMap<Arc<str>, V>, prefix: &'a str) -> impl Iterator<Item = (&'a Arc<str>, &'a V)> {
+    use std::ops::Bound;
+    map.range::<_, str>((Bound::Included(prefix), Bound::Unbounded))
+        .take_while(move |(name, _)| name.starts_with(prefix))
+}

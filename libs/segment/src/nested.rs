@@ -1,0 +1,63 @@
+//! Documents in blocks: the nested children of an operation, then its root.
+
+use std::ops::Range;
+
+use shoal_model::{Result, SeqNo};
+use shoal_rows::FieldId;
+
+use crate::{Column, DocId, DocSet, LiveSegment, Segment, Snapshot};
+
+impl Segment {
+    /// The documents that are not nested children, deleted ones included. `None` if that is all of them.
+    pub fn roots(&self) -> Result<Option<&DocSet>> {
+        if self.entry(FieldId::SEQ_NO).is_none_or(|entry| entry.column.doc_count == self.num_docs()) {
+            return Ok(None);
+        }
+        let find = || Ok(self.docs_in(self.order()?.column()));
+        self.keeper().roots.get_or_init(find).as_ref().map(Some).map_err(Clone::clone)
+    }
+
+    /// The documents that have a value in a field, deleted ones included.
+    pub fn docs_with(&self, field: FieldId) -> Result<DocSet> {
+        Ok(self.docs_in(self.column(field)?))
+    }
+
+    fn docs_in(&self, column: Option<Column<'_>>) -> DocSet {
+        let Some(column) = column else { return DocSet::new(self.num_docs()) };
+        let words = (0..column.num_blocks()).flat_map(|block| column.block(block).present());
+        DocSet::from_words(words.take(self.num_docs().div_ceil(64) as usize).collect())
+    }
+
+    /// The documents that an operation wrote: its nested children and, last, its root.
+    pub fn written_by(&self, SeqNo(seq_no): SeqNo) -> Result<Option<Range<DocId>>> {
+        let (order, roots) = (self.order()?, self.roots()?);
+        let root_of = |doc| roots.and_then(|roots| roots.next_from(doc)).unwrap_or(doc);
+        let (mut first, mut end) = (0, self.num_docs());
+        while first < end {
+            let middle = first.midpoint(end);
+            (first, end) =
+                if order.seq_no(root_of(middle)) < Some(seq_no) { (middle + 1, end) } else { (first, middle) };
+        }
+        let is_found = first < self.num_docs() && order.seq_no(root_of(first)) == Some(seq_no);
+        Ok(is_found.then(|| first..root_of(first) + 1))
+    }
+}
+
+impl LiveSegment {
+    /// Unlike [`Self::live_docs`], it leaves nested children out.
+    pub fn live_roots(&self) -> Result<u32> {
+        Ok(match (self.segment.roots()?, &self.deleted) {
+            (None, _) => self.live_docs(),
+            (Some(roots), None) => roots.len(),
+            (Some(roots), Some(deleted)) => {
+                roots.words().iter().zip(deleted.words()).map(|(roots, deleted)| (roots & !deleted).count_ones()).sum()
+            }
+        })
+    }
+}
+
+impl Snapshot {
+    pub fn live_roots(&self) -> Result<u64> {
+        self.segments.iter().map(|segment| segment.live_roots().map(u64::from)).sum()
+    }
+}
