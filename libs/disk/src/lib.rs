@@ -47,6 +47,11 @@ pub trait Disk: Send + Sync {
 
     fn sync_dir(&self, dir: &Path) -> io::Result<()>;
 
+    /// How many syncs are worth having under way at once.
+    fn syncs_at_once(&self) -> usize {
+        1
+    }
+
     /// Of the file system that holds `dir`.
     fn space(&self, dir: &Path) -> io::Result<Space>;
 

@@ -79,6 +79,11 @@ impl Disk for RealDisk {
         fs::File::open(dir).and_then(|dir| dir.sync_all()).map_err(naming(dir))
     }
 
+    /// A journal commits those that wait together: sixteen small files take about as long as two.
+    fn syncs_at_once(&self) -> usize {
+        16
+    }
+
     fn space(&self, dir: &Path) -> io::Result<Space> {
         let stats = rustix::fs::statvfs(dir).map_err(io::Error::from).map_err(naming(dir))?;
         Ok(Space { total_bytes: stats.f_blocks * stats.f_frsize, free_bytes: stats.f_bavail * stats.f_frsize })

@@ -26,8 +26,12 @@ impl Engine {
         settings: EngineSettings,
         reparse: &mut Reparse<'_>,
     ) -> Result<Self> {
-        let exclusive = volume.changing.lock();
-        let manifest = volume.manifest.get(shard)?;
+        let (changing, mut manifest) = (volume.changing.lock(), volume.manifest.get(shard)?);
+        // A new shard need not wait for the flushes of others, but an earlier engine may be flushing this one.
+        let flushing = manifest.as_ref().filter(|it| volume.log.was_claimed(it.copy)).map(|_| volume.flushing.lock());
+        if flushing.is_some() {
+            manifest = volume.manifest.get(shard)?;
+        }
         let manifest = manifest.ok_or_else(|| Error::corrupt(format!("this volume has no copy of shard {shard}")))?;
         if let Some(damage) = manifest.damage {
             return Err(Error::corrupt(damage));
@@ -52,7 +56,7 @@ impl Engine {
             flushed: flushed.operations,
         };
         let engine = Self::new(volume.clone(), shard, volume.log.claim(manifest.copy), state);
-        drop(exclusive);
+        drop((flushing, changing));
         engine.replay(flushed.operations, reparse)?;
         Ok(engine)
     }

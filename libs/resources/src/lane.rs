@@ -3,7 +3,7 @@
 use std::hash::{BuildHasher, Hash};
 
 /// Whose work it is. Lanes take turns, so that a busy one starves no other.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Lane(pub u64);
 
 impl Lane {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use shoal_disk::{Disk, SimDisk};
 use shoal_model::{ErrorKind, Expect};
 
-use super::rig::{INDEX, Rig, TERM, open_engine, open_volume, source_of};
+use super::rig::{INDEX, Rig, TERM, open_engine, open_volume, shard, source_of};
 use crate::EngineSettings;
 
 fn files(disk: &SimDisk, dir: impl AsRef<Path>) -> Vec<PathBuf> {
@@ -152,4 +152,20 @@ fn a_deleted_version_is_remembered_for_gc_deletes() {
     engine.configure(EngineSettings { gc_deletes: Duration::ZERO, ..EngineSettings::default() });
     assert!(!engine.prune_tombstones());
     assert_eq!(late_write(), Ok(()));
+}
+
+#[test]
+fn a_new_shard_opens_while_others_are_being_flushed() {
+    let (_disk, rig) = two_shards();
+    let flushing = rig.volume.flushing.lock();
+    let (volume, (opened, has_opened)) = (rig.volume.clone(), std::sync::mpsc::channel());
+    std::thread::spawn(move || {
+        volume.create_copies(&[shard(2)]).unwrap();
+        [2, 0].map(|number| opened.send(open_engine(&volume, number).map(|_| number)))
+    });
+    assert_eq!(has_opened.recv_timeout(Duration::from_secs(60)), Ok(Ok(2)));
+    // An earlier engine of this one may be the one that is flushing.
+    assert!(has_opened.recv_timeout(Duration::from_millis(50)).is_err());
+    drop(flushing);
+    assert_eq!(has_opened.recv(), Ok(Ok(0)));
 }

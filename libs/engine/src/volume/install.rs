@@ -60,7 +60,7 @@ impl Volume {
     /// Replaces the volume's copy of a shard, which must not be open, by the verified files of `image` and the
     /// `records` that follow it. A crash leaves the old copy or the new.
     pub fn install(&self, shard: ShardId, copy: CopyId, image: &Image, records: Vec<Bytes>) -> Result<()> {
-        let _exclusive = self.changing.lock();
+        let _exclusive = self.exclusive();
         let (old, mut contents) = (self.manifest.get(shard)?, image.contents.clone());
         if contents.segments.len() != image.files.len() {
             return Err(Error::new(ErrorKind::IllegalState, "a shard's image miscounts its files"));

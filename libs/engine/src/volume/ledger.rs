@@ -24,6 +24,7 @@ pub struct Needs {
     /// In order. Until the copy is first opened, these are whatever the log holds, and their numbers are unknown.
     records: VecDeque<Record>,
     claim: Option<u64>,
+    pub was_claimed: bool,
     pub flushed: u64,
     pub retained_from: u64,
 }
@@ -38,7 +39,8 @@ struct Record {
 
 impl Ledger {
     pub fn register(&mut self, copy: CopyId) {
-        let needs = Needs { records: VecDeque::new(), claim: None, flushed: 0, retained_from: u64::MAX };
+        let needs =
+            Needs { records: VecDeque::new(), claim: None, was_claimed: false, flushed: 0, retained_from: u64::MAX };
         self.copies.entry(copy).or_insert(needs);
     }
 
@@ -52,7 +54,10 @@ impl Ledger {
         self.register(copy);
         self.claims += 1;
         let number = self.claims;
-        self.edit(copy, |needs| (needs.claim, needs.flushed, needs.retained_from) = (Some(number), 0, u64::MAX));
+        self.edit(copy, |needs| {
+            (needs.claim, needs.was_claimed) = (Some(number), true);
+            (needs.flushed, needs.retained_from) = (0, u64::MAX);
+        });
         Claim { copy, number }
     }
 

@@ -45,6 +45,11 @@ impl SharedLog {
         self.ledger.lock().release(claim);
     }
 
+    /// Whether an engine has had the copy since the volume was opened.
+    pub fn was_claimed(&self, copy: CopyId) -> bool {
+        self.ledger.lock().of(copy).is_some_and(|needs| needs.was_claimed)
+    }
+
     pub fn is_claimed(&self, claim: Claim) -> bool {
         self.ledger.lock().claimed(claim).is_some()
     }

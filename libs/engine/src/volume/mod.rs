@@ -17,7 +17,7 @@ pub(crate) use ledger::Claim;
 use log::SharedLog;
 use manifest::Manifest;
 pub(crate) use manifest::{Contents, CopyManifest, SegmentManifest};
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 pub use reshard::Reshard;
 use shoal_disk::{Disk, Space, if_exists};
 use shoal_model::{CopyId, IndexId, PrimaryTerm, Result, ShardId};
@@ -28,11 +28,13 @@ use crate::segments::SegmentFile;
 
 pub struct Volume {
     pub(crate) disk: Arc<dyn Disk>,
-    segments_dir: PathBuf,
+    pub(crate) segments_dir: PathBuf,
     pub(crate) manifest: Manifest,
     pub(crate) log: SharedLog,
-    /// Held while rows of the manifest change, and while a copy is claimed.
+    /// Held while a copy is claimed, replaced or deleted.
     pub(crate) changing: Mutex<()>,
+    /// Held by a flush. Whoever holds `changing` takes this too, unless the copy has never had an engine.
+    pub(crate) flushing: Mutex<()>,
     next_segment_name: AtomicU64,
     buffered_bytes: AtomicIsize,
     cold: OnceLock<Arc<dyn ColdStore>>,
@@ -60,6 +62,7 @@ impl Volume {
             segments_dir,
             manifest,
             changing: Mutex::new(()),
+            flushing: Mutex::new(()),
             next_segment_name: AtomicU64::new(0),
             buffered_bytes: AtomicIsize::new(0),
             cold: OnceLock::new(),
@@ -84,7 +87,7 @@ impl Volume {
     /// The last term that wrote to a copy which is not open, and how many operations it has. `None` if it is not whole,
     /// as when its deletion was cut short.
     pub fn extent_of(&self, shard: ShardId) -> Result<Option<(PrimaryTerm, u64)>> {
-        let _exclusive = self.changing.lock();
+        let _exclusive = self.exclusive();
         let Some(CopyManifest { copy, contents, damage: None, .. }) = self.manifest.get(shard)? else {
             return Ok(None);
         };
@@ -112,7 +115,7 @@ impl Volume {
 
     /// Removes the copy of a shard, whose engine must take no more writes, and any files that are staged for it.
     pub fn delete_copy(&self, shard: ShardId) -> Result<()> {
-        let _exclusive = self.changing.lock();
+        let _exclusive = self.exclusive();
         // Without its files the copy is never taken for whole, and a crash leaves no file that nothing names.
         self.remove_files(shard, |_| true)?;
         if let Some(row) = self.manifest.get(shard)? {
@@ -125,7 +128,7 @@ impl Volume {
 
     /// Removes every copy of an index, whose engines must have stopped. If it is cut short, calling it again ends it.
     pub fn delete_index(&self, index: IndexId) -> Result<()> {
-        let _exclusive = self.changing.lock();
+        let _exclusive = self.exclusive();
         // Files go first: that makes room for the commit on a full disk.
         if if_exists(self.disk.remove_dir_all(&self.index_dir(index)))?.is_some() {
             self.disk.sync_dir(&self.segments_dir)?;
@@ -172,7 +175,7 @@ impl Volume {
     /// A copy that is not open cannot flush, and would hold the whole translog back. This writes its records again at
     /// the end of the log, once they are more than `behind` bytes from it.
     pub fn move_aside_closed_copies(&self, behind: u64) -> Result<()> {
-        let _exclusive = self.changing.lock();
+        let _exclusive = self.exclusive();
         let copies = self.log.closed_far_behind(behind);
         let rows = if copies.is_empty() { Vec::new() } else { self.manifest.all()? };
         for (shard, row) in rows.into_iter().filter(|(_, row)| copies.contains(&row.copy)) {
@@ -186,6 +189,10 @@ impl Volume {
             self.log.release();
         }
         Ok(())
+    }
+
+    fn exclusive(&self) -> [MutexGuard<'_, ()>; 2] {
+        [self.changing.lock(), self.flushing.lock()]
     }
 
     pub(crate) fn count_buffered(&self, change: isize) {

@@ -1,6 +1,6 @@
 //! The jobs that wait for a pool's threads. Each lane gets an equal share of their time.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use crate::Lane;
@@ -11,7 +11,10 @@ const MEMORY: u32 = 32;
 
 pub(super) struct Queue<J> {
     /// Of the lanes that have a job waiting or running.
-    lines: Vec<Line<J>>,
+    lines: BTreeMap<Lane, Line<J>>,
+    /// The lanes that have a job waiting. A refresh of every index puts tens of thousands here.
+    turns: BTreeMap<Turn, Lane>,
+    lines_opened: u64,
     /// What the line that was picked last had been served. A new one starts from here, so idling earns no credit.
     clock: Duration,
     pub waiting: usize,
@@ -20,49 +23,68 @@ pub(super) struct Queue<J> {
     pub mean: Duration,
 }
 
+/// The time that a line has had or is about to have, its running jobs, and its number.
+type Turn = (Duration, u32, u64);
+
 struct Line<J> {
-    lane: Lane,
+    number: u64,
     jobs: VecDeque<J>,
     running: u32,
     served: Duration,
+    turn: Option<Turn>,
 }
 
 impl<J> Default for Queue<J> {
     fn default() -> Self {
-        Self { lines: Vec::new(), clock: Duration::ZERO, waiting: 0, running: 0, mean: Duration::ZERO }
+        let (lines, turns) = Default::default();
+        Self { lines, turns, lines_opened: 0, clock: Duration::ZERO, waiting: 0, running: 0, mean: Duration::ZERO }
     }
 }
 
 impl<J> Queue<J> {
     /// `limit` counts the jobs that may wait while all `threads` are busy.
     pub fn has_room(&self, lane: Lane, threads: usize, limit: usize) -> bool {
-        let Some(surplus) = (self.running + self.waiting).checked_sub(threads) else { return true };
-        let own = self.lines.iter().find(|line| line.lane == lane).map_or(0, |line| line.jobs.len());
-        // What one lane has resumed beyond the limit must not use up the room that is kept for the others.
-        let excess: usize = self.lines.iter().map(|line| line.jobs.len().saturating_sub(limit)).sum();
-        has_room(limit, surplus.saturating_sub(excess).max(surplus.min(limit)), own, self.lines.len())
+        let Some(mut surplus) = (self.running + self.waiting).checked_sub(threads) else { return true };
+        if surplus > limit {
+            // What one lane has resumed beyond the limit must not use up the room that is kept for the others.
+            let excess: usize = self.lines.values().map(|line| line.jobs.len().saturating_sub(limit)).sum();
+            surplus = surplus.saturating_sub(excess).max(limit);
+        }
+        has_room(limit, surplus, self.lines.get(&lane).map_or(0, |line| line.jobs.len()), self.lines.len())
     }
 
     pub fn push(&mut self, lane: Lane, job: J) {
         self.waiting += 1;
-        self.line(lane).jobs.push_back(job);
+        self.change(lane, |line| line.jobs.push_back(job));
     }
 
-    fn line(&mut self, lane: Lane) -> &mut Line<J> {
-        let place = self.lines.iter().position(|line| line.lane == lane).unwrap_or_else(|| {
-            self.lines.push(Line { lane, jobs: VecDeque::new(), running: 0, served: self.clock });
-            self.lines.len() - 1
+    fn change<T>(&mut self, lane: Lane, change: impl FnOnce(&mut Line<J>) -> T) -> T {
+        let line = self.lines.entry(lane).or_insert_with(|| {
+            self.lines_opened += 1;
+            Line { number: self.lines_opened, jobs: VecDeque::new(), running: 0, served: self.clock, turn: None }
         });
-        &mut self.lines[place]
+        let outcome = change(line);
+        if let Some(turn) = line.turn.take() {
+            self.turns.remove(&turn);
+        }
+        if !line.jobs.is_empty() {
+            let turn = line.turn.insert((line.served + self.mean * line.running, line.running, line.number));
+            self.turns.insert(*turn, lane);
+        } else if line.running == 0 {
+            self.lines.remove(&lane);
+        }
+        outcome
     }
 
     /// The oldest job of the lane that has had the least time.
     pub fn start(&mut self) -> Option<(Lane, J)> {
-        let waiting = self.lines.iter_mut().filter(|line| !line.jobs.is_empty());
-        let line = waiting.min_by_key(|line| (line.served + self.mean * line.running, line.running))?;
-        (self.waiting, self.running, self.clock) = (self.waiting - 1, self.running + 1, line.served);
-        line.running += 1;
-        Some((line.lane, line.jobs.pop_front()?))
+        let lane = *self.turns.values().next()?;
+        let (job, served) = self.change(lane, |line| {
+            line.running += 1;
+            (line.jobs.pop_front(), line.served)
+        });
+        (self.waiting, self.running, self.clock) = (self.waiting - 1, self.running + 1, served);
+        Some((lane, job?))
     }
 
     /// Counts a job as running, unless it would have to wait.
@@ -71,19 +93,14 @@ impl<J> Queue<J> {
             return false;
         }
         self.running += 1;
-        self.line(lane).running += 1;
+        self.change(lane, |line| line.running += 1);
         true
     }
 
     pub fn finish(&mut self, lane: Lane, took: Duration) {
         self.running -= 1;
         self.mean = if self.mean.is_zero() { took } else { (self.mean * (MEMORY - 1) + took) / MEMORY };
-        self.lines.retain_mut(|line| {
-            if line.lane == lane {
-                (line.running, line.served) = (line.running - 1, line.served + took);
-            }
-            line.running > 0 || !line.jobs.is_empty()
-        });
+        self.change(lane, |line| (line.running, line.served) = (line.running - 1, line.served + took));
     }
 }
 
@@ -98,6 +115,17 @@ mod tests {
         (0..100).for_each(|_| queue.push(quick, Duration::from_millis(1)));
         let mut run = || queue.start().inspect(|&(lane, took)| queue.finish(lane, took)).unwrap().0;
         assert_eq!((0..55).map(|_| run()).filter(|lane| *lane == slow).count(), 5);
+    }
+
+    #[test]
+    fn many_lanes_each_have_a_turn_before_any_has_a_second() {
+        let (mut queue, lanes) = (Queue::default(), 20_000);
+        (0..lanes).flat_map(|lane| [lane; 2]).for_each(|lane| queue.push(Lane(lane), ()));
+        for expected in (0..lanes).chain(0..lanes).map(Lane) {
+            assert_eq!(queue.start(), Some((expected, ())));
+            queue.finish(expected, Duration::from_millis(1));
+        }
+        assert!(queue.start().is_none() && queue.lines.is_empty() && queue.turns.is_empty());
     }
 
     #[test]

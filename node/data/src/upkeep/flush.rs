@@ -17,6 +17,8 @@ const LOOK_EVERY: Duration = Duration::from_millis(500);
 const MOST_LOG_BYTES: u64 = 2 << 30;
 /// Past this, the translog is no longer kept for copies that have left.
 const MOST_RETAINED_BYTES: u64 = 1 << 30;
+/// Between two such rounds, a client's flush or a shard that fills the translog has its turn.
+const OLD_SHARDS_AT_ONCE: usize = 2048;
 
 impl Upkeep {
     /// Answers for each shard, in order.
@@ -44,9 +46,11 @@ impl Upkeep {
     }
 
     pub async fn run(self: Arc<Self>) {
-        let mut was_failing = false;
+        let (mut was_failing, mut is_behind) = (false, false);
         loop {
-            tokio::time::sleep(LOOK_EVERY).await;
+            if !std::mem::take(&mut is_behind) {
+                tokio::time::sleep(LOOK_EVERY).await;
+            }
             self.count_buffers();
             if self.unsettled.lock().is_empty() && !self.has_log_to_release.load(Relaxed) {
                 continue;
@@ -56,34 +60,39 @@ impl Upkeep {
             if let (Err(error), false) = (&outcome, was_failing) {
                 tracing::warn!("flushes are failing, so the translog is growing: {error}");
             }
-            was_failing = outcome.is_err();
+            (was_failing, is_behind) = (outcome.is_err(), outcome.unwrap_or(false));
         }
     }
 
-    fn flush_what_is_due(self: &Arc<Self>) -> Result<()> {
+    /// Says whether more is due.
+    fn flush_what_is_due(self: &Arc<Self>) -> Result<bool> {
         self.release_history();
         let is_log_full = self.volumes.working().any(|volume| volume.log_bytes() > MOST_LOG_BYTES);
         let unsettled: Vec<_> = self.unsettled.lock().values().cloned().collect();
-        let mut due = Vec::new();
+        let (mut due, mut old) = (Vec::new(), Vec::new());
         for (shard, since) in unsettled {
             let (stats, meta) = (shard.engine.stats(), shard.meta());
             let remembers_deletes = shard.engine.prune_tombstones();
-            let is_old = since.elapsed() >= meta.settings.flush_threshold_age;
             if shard.checked(shard.engine.check()).is_err() || !(is_unsettled(&stats) || remembers_deletes) {
                 self.settle(&shard);
             } else if stats.needs_flush
                 && (is_log_full && shard.engine.log_bytes_held() > MOST_LOG_BYTES / 2
-                    || is_old
                     || stats.translog_bytes >= meta.settings.flush_threshold_size)
             {
                 due.push(shard);
+            } else if stats.needs_flush && since.elapsed() >= meta.settings.flush_threshold_age {
+                old.push((since, shard));
             }
         }
+        let is_behind = old.len() > OLD_SHARDS_AT_ONCE;
+        old.sort_by_key(|(since, _)| *since);
+        due.extend(old.into_iter().take(OLD_SHARDS_AT_ONCE).map(|(_, shard)| shard));
         if !due.is_empty() {
             self.flush_here(&due).into_iter().collect::<Result<()>>()?;
         }
         let mut full = self.volumes.working().filter(|volume| volume.log_bytes() > MOST_LOG_BYTES);
-        full.try_for_each(|volume| volume.move_aside_closed_copies(MOST_LOG_BYTES / 2))
+        full.try_for_each(|volume| volume.move_aside_closed_copies(MOST_LOG_BYTES / 2))?;
+        Ok(is_behind)
     }
 
     fn release_history(&self) {
