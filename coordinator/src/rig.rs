@@ -20,7 +20,8 @@ use shoal_rpc::documents::{
     Action, Document, DocumentService, GetRequest, Outcome, ShardWrites, ShardWritten, WriteRequest, Written,
 };
 use shoal_rpc::master::{Backlog, Task};
-use shoal_rpc::sessions::{Follow, Joined, Position, Session, Update};
+use shoal_rpc::parts::Part;
+use shoal_rpc::sessions::{Follow, Joined, Position, Session};
 use shoal_rpc::shards::{Copies, Maintain, OfShards, RecoveryReport, ShardService, ShardStats};
 use shoal_rpc::wire::{Link, Remote, decode, encode};
 use shoal_rpc::{ClusterView, InProcess, MemberConfig, Membership};
@@ -94,13 +95,13 @@ impl Link for FakeMaster {
         match method {
             "join" => {
                 let (session, position) = (Session { node: NODE, number: 0 }, Position::of(&view.current()));
-                answer(Joined { session, master: NODE, position, interval: None })
+                answer(Some(Joined { session, master: NODE, position, interval: None }))
             }
             "attend" => std::future::pending().await,
             "follow" => {
                 let applied = decode::<Follow>(&request)?.applied;
                 let newer = view.wait_until(Duration::MAX, |state| Some(state.version) > applied).await;
-                answer(Update::Snapshot(newer.unwrap()))
+                answer(Part::of_state(&newer.unwrap())?)
             }
             "submit" => {
                 let Task::AutoCreate { name } = decode(&request)? else { return Err(Error::unsupported("this task")) };
@@ -242,6 +243,14 @@ impl Rig {
 
     pub fn catch_up(&self, version: StateVersion) {
         self.runtime.block_on(self.coordinator.view.catch_up(version)).unwrap();
+    }
+
+    /// How often the coordinator looks an index up to answer a request, which must succeed.
+    pub fn looks_for(&self, line: &str) -> usize {
+        let state = self.coordinator.state();
+        let before = state.looks();
+        assert_eq!(self.ask(line, "").status, 200, "{line}");
+        state.looks() - before
     }
 
     /// `line` is a method and a URL.

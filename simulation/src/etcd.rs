@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use shoal_metastore::Metastore;
+use shoal_metastore::{Folding, Metastore};
 use shoal_model::{ClusterId, ClusterState, Diff, Error, ErrorKind, Node, Result};
 use shoal_rpc::Candidate;
 use tokio::time::{Instant, sleep, timeout};
@@ -124,7 +124,7 @@ impl Metastore for Store {
         self.port.ask_etcd(commit).await.unwrap_or_else(unknown)
     }
 
-    async fn fold(&self, _: Arc<ClusterState>) -> Result<()> {
-        Ok(())
+    async fn fold(&self, _: Arc<ClusterState>) -> Result<Folding> {
+        Ok(Folding::Done)
     }
 }

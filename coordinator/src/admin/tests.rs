@@ -107,3 +107,59 @@ fn a_move_shows_as_one_relocating_copy_and_is_waited_for() {
     let shards = &rig.ask("GET /_stats", "").json()["_shards"];
     assert_eq!(json!([shards["successful"], shards["failures"][0]["node"]]), json!([1, replica.node]));
 }
+
+#[test]
+fn health_metrics_one_index_and_one_page_cost_the_same_among_many_indices() {
+    let rig = Rig::start();
+    let lines = [
+        "GET /_cluster/health",
+        "GET /_cat/health",
+        "GET /metrics",
+        "GET /_cluster/health/a?level=shards",
+        "GET /_cat/indices/a",
+        "GET /_cat/shards/a",
+        "GET /_cat/shards/a*",
+        "GET /a/_doc/1",
+        "GET /_list/indices?size=1",
+        "GET /_list/shards?size=2",
+    ];
+    ["a", "b"].into_iter().for_each(|name| drop(rig.create(name, json!({}), json!({}))));
+    let among_few = lines.map(|line| rig.looks_for(line));
+    let many = (0..200).map(|number| Change::PutIndex(crate::rig::index(&format!("z-{number}"), json!({}), json!({}))));
+    rig.catch_up(rig.peers.publish(many.collect()));
+    assert_eq!(lines.map(|line| rig.looks_for(line)), among_few);
+    assert!(among_few[..3] == [0; 3] && rig.looks_for("GET /_cat/indices") > 200);
+}
+
+#[test]
+fn pages_list_every_row_once_even_if_an_index_goes_between_them() {
+    let rig = Rig::start();
+    let indices = ["a", "b", "c", "d"].map(|name| rig.create(name, json!({"number_of_shards": 3}), json!({})));
+    let pages = |path: &str, query: &str| {
+        let (mut pages, mut resume) = (Vec::new(), Some(String::new()));
+        while let Some(from) = resume {
+            let text = rig.ask(&format!("GET /_list/{path}?{query}{from}"), "").text().to_owned();
+            let (rows, token) = text.split_once("next_token ").unwrap();
+            pages.push(rows.replace(' ', "").trim_end().replace('\n', " "));
+            resume = (token != "null\n").then(|| format!("&next_token={}", token.trim()));
+        }
+        pages
+    };
+    assert_eq!(pages("indices", "h=i&size=3"), ["a b c", "d"]);
+    assert_eq!(pages("indices/*,-c", "h=i&size=2&sort=desc"), ["d b", "a"]);
+    assert_eq!(pages("shards/a,b", "h=i,s&size=5"), ["a0 a0 a1 a1", "a2 a2 b0 b0", "b1 b1 b2 b2"]);
+    assert_eq!(pages("shards/a", "h=s&size=1"), ["0 0", "1 1", "2 2"]);
+
+    let first = rig.ask("GET /_list/indices?format=json&h=i&size=1", "").json();
+    assert_eq!(first["indices"], json!([{"i": "a"}]));
+    rig.catch_up(rig.peers.publish(vec![Change::DeleteIndex(indices[1].id)]));
+    let rest = format!("GET /_list/indices?format=json&h=i&next_token={}", first["next_token"].as_str().unwrap());
+    assert_eq!(rig.ask(&rest, "").json(), json!({"next_token": null, "indices": [{"i": "c"}, {"i": "d"}]}));
+
+    for (query, name) in
+        [("size=0", "[size]"), ("size=5001", "[size]"), ("sort=up", "[up]"), ("next_token=x", "[next_token]")]
+    {
+        let (status, reason) = rig.ask(&format!("GET /_list/indices?{query}"), "").refusal();
+        assert!(status == 400 && reason.contains(name), "{query}: {reason}");
+    }
+}

@@ -45,11 +45,6 @@ const REFUSED: &[(&str, &[&str], &str)] = &[
         "all requests share one memory budget and one set of bounded pools",
     ),
     (
-        "paged listings",
-        &["/_list", "/_list/indices", "/_list/indices/{index}", "/_list/shards", "/_list/shards/{index}"],
-        "use [_cat/indices] or [_cat/shards] with a pattern",
-    ),
-    (
         "the segments of a point in time",
         &["/_cat/pit_segments", "/_cat/pit_segments/_all"],
         "[_search/point_in_time/_all] lists the points that are open",

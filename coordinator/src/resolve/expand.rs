@@ -65,10 +65,7 @@ struct Selection<'a> {
 impl<'a> Selection<'a> {
     fn add_all(&mut self) {
         let (state, options) = (self.state, self.options);
-        let is_visible = |index: &IndexMeta| {
-            options.expand_hidden || !index.settings.hidden || (index.stream().is_some() && !options.ignore_streams)
-        };
-        let indices = state.indices_with_prefix("").filter(|index| options.expands_to(index) && is_visible(index));
+        let indices = state.indices_with_prefix("").filter(|index| options.is_among_all(index));
         let allowed: Vec<_> = indices.filter(|index| self.permit.allows_index(index)).collect();
         allowed.into_iter().for_each(|index| self.add((index, None)));
     }

@@ -46,6 +46,12 @@ impl IndexOptions {
         if index.is_closed { self.expand_closed } else { self.expand_open }
     }
 
+    /// Whether a request that names no index takes this one.
+    pub fn is_among_all(self, index: &IndexMeta) -> bool {
+        self.expands_to(index)
+            && (self.expand_hidden || !index.settings.hidden || (index.stream().is_some() && !self.ignore_streams))
+    }
+
     /// These options, overridden by a request's.
     pub fn with_params(mut self, params: &Params) -> Result<Self> {
         let flag = |name: &str, default: bool| {

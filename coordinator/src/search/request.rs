@@ -94,7 +94,7 @@ impl Search {
     }
 
     pub fn common(&self, state: &ClusterState, point: Option<ContextId>) -> Common {
-        let least_state = if self.source.may_use_scripts() { state.version } else { StateVersion::default() };
+        let least_state = if self.source.may_use_scripts() { state.scripts_version() } else { StateVersion::default() };
         Common { source: self.source.clone(), now_millis: self.now_millis, point, least_state }
     }
 

@@ -9,6 +9,7 @@
 //! Every write is a transaction that compares `master` and `head`.
 
 mod client;
+mod fold;
 mod records;
 mod store;
 mod term;

@@ -18,11 +18,20 @@ const TRANSACTION_BYTES: usize = 1 << 20;
 const PART_BYTES: usize = 256 << 10;
 
 /// On keys without the cluster's root.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Operation {
     Put(String, Vec<u8>),
     /// From the first key up to the second.
     Delete(String, String),
+}
+
+impl Operation {
+    pub fn bytes(&self) -> usize {
+        match self {
+            Self::Put(key, value) => key.len() + value.len(),
+            Self::Delete(from, to) => from.len() + to.len(),
+        }
+    }
 }
 
 fn stem(key: &str) -> String {
@@ -56,10 +65,7 @@ pub(crate) fn log_through(version: StateVersion) -> Operation {
 pub(crate) fn transactions(operations: impl IntoIterator<Item = Operation>) -> Vec<Vec<Operation>> {
     let (mut all, mut open, mut bytes) = (Vec::new(), Vec::new(), 0);
     for operation in operations {
-        let size = match &operation {
-            Operation::Put(key, value) => key.len() + value.len(),
-            Operation::Delete(from, to) => from.len() + to.len(),
-        };
+        let size = operation.bytes();
         if open.len() == TRANSACTION_OPERATIONS || bytes + size > TRANSACTION_BYTES {
             all.push(std::mem::take(&mut open));
             bytes = 0;
@@ -93,8 +99,7 @@ impl Stored {
 
         let (log, mut stored) = (stem(LOG), Self { records: BTreeMap::new(), garbage: Vec::new() });
         for (stem, versions) in found {
-            let counts =
-                |version| if stem.starts_with(&log) { folded < version && version <= head } else { version <= folded };
+            let counts = |version| version <= if stem.starts_with(&log) { head } else { folded };
             let newest = versions.keys().copied().rfind(|version| counts(*version));
             let (mut others, mut emptied) = (Vec::new(), None);
             for (version, framed) in versions {
@@ -160,10 +165,11 @@ mod tests {
             apply(&mut etcd, fold[..done].to_vec());
             let expected = match done < decisive {
                 true => (values(&[&old[0], &old[1], &old[2]]), values(&[&entry])),
+                false if done < fold.len() => (values(&[&new[0], &old[1], &new[2]]), values(&[&entry])),
                 false => (values(&[&new[0], &old[1], &new[2]]), Vec::new()),
             };
             let garbage = read(&etcd, 2).garbage;
-            assert_eq!(garbage.is_empty(), done == 0 || done == fold.len());
+            assert_eq!(garbage.is_empty(), done == 0 || done + 1 >= fold.len());
             for deletion in garbage.into_iter().map(Some).chain([None]) {
                 let stored = read(&etcd, 2);
                 assert!((stored.scan("x/"), stored.scan(LOG)) == expected, "after {done} operations");

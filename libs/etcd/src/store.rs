@@ -6,14 +6,18 @@ use std::time::Duration;
 use async_trait::async_trait;
 use etcd_client::{Client, DeleteOptions, TxnOp};
 use parking_lot::Mutex;
-use shoal_metastore::Metastore;
-use shoal_metastore::layout::{self, Touched};
+use shoal_metastore::layout::{self, Loaded, Touched};
+use shoal_metastore::{Folding, Metastore};
 use shoal_model::{ClusterId, ClusterState, Diff, Error, ErrorKind, Node, Result, StateVersion};
 use shoal_resources::Pool;
 
 use crate::client::{Etcd, PATIENCE};
+use crate::fold::Folder;
 use crate::records::{self, Operation, Stored};
 use crate::term::Term;
+
+/// The transactions of a fold that a commit may have to wait for.
+const FOLD_STEPS: usize = 4;
 
 pub struct EtcdStore {
     etcd: Arc<Etcd>,
@@ -21,18 +25,20 @@ pub struct EtcdStore {
     /// Encodes and decodes, so that a large state does not hold up the lease's renewal.
     pool: Pool,
     term: Mutex<Option<Arc<Term>>>,
-    touched: Arc<Mutex<Touched>>,
+    folder: Arc<Mutex<Folder>>,
+    history: Mutex<Vec<Diff>>,
 }
 
 impl EtcdStore {
     pub fn new(etcd: Arc<Etcd>, node: Node) -> Self {
-        Self { etcd, node, pool: Pool::new("metastore", 1, None), term: Mutex::default(), touched: Arc::default() }
+        let pool = Pool::new("metastore", 1, None);
+        Self { etcd, node, pool, term: Mutex::default(), folder: Arc::default(), history: Mutex::default() }
     }
 
     /// What is stored now. A master that commits meanwhile can make this fail.
     pub async fn peek(&self) -> Result<Option<ClusterState>> {
         let Some(head) = self.head().await? else { return Ok(None) };
-        Ok(Some(self.load(head).await?.0))
+        Ok(Some(self.load(head).await?.0.state))
     }
 
     /// Deposes the master, and puts `state` in place of all that is stored. It must then resign.
@@ -59,13 +65,12 @@ impl EtcdStore {
         Ok(Some(StateVersion(version.ok_or_else(|| Error::corrupt("the cluster's head in etcd is no number"))?)))
     }
 
-    async fn load(&self, head: StateVersion) -> Result<(ClusterState, Touched, Vec<Operation>)> {
+    async fn load(&self, head: StateVersion) -> Result<(Loaded, Vec<Operation>)> {
         let entries = self.etcd.scan(records::START, records::END).await?;
         let load = move || {
             let stored = Stored::new(entries, head)?;
-            let loaded = layout::load(|prefix| Ok(stored.scan(prefix)))?.filter(|(state, _)| state.version == head);
-            let (state, touched) = loaded.ok_or_else(|| Error::corrupt(format!("etcd lacks version [{head}]")))?;
-            Ok((state, touched, stored.garbage))
+            let loaded = layout::load(|prefix| Ok(stored.scan(prefix)))?.filter(|it| it.state.version == head);
+            Ok((loaded.ok_or_else(|| Error::corrupt(format!("etcd lacks version [{head}]")))?, stored.garbage))
         };
         self.pool.run(load).await?
     }
@@ -77,7 +82,7 @@ impl EtcdStore {
         let edits = self.pool.run(move || Touched::everything(&whole).edits(&whole)).await??;
         let puts = edits.iter().flat_map(|edit| records::puts(edit, state.version)).collect();
         self.write(None, Some(state.version), puts).await?;
-        *self.touched.lock() = Touched::default();
+        *self.folder.lock() = Folder::default();
         Ok(state)
     }
 
@@ -90,6 +95,7 @@ impl EtcdStore {
             }
         };
         let (term, mut revision) = (self.term()?, 0);
+        self.folder.lock().count_written(&all);
         let mut transactions = records::transactions(all).into_iter().peekable();
         while let Some(operations) = transactions.next() {
             let to = if transactions.peek().is_some() { from } else { to };
@@ -107,8 +113,8 @@ impl Metastore for EtcdStore {
         let mut state = match self.head().await? {
             None => self.found(None, ClusterState::empty(ClusterId::random())).await?,
             Some(head) => {
-                let (state, touched, garbage) = self.load(head).await?;
-                *self.touched.lock() = touched;
+                let (Loaded { state, touched, log }, garbage) = self.load(head).await?;
+                (*self.folder.lock(), *self.history.lock()) = (Folder::new(touched), log);
                 if !garbage.is_empty() {
                     self.write(Some(head), Some(head), garbage).await?;
                 }
@@ -140,28 +146,29 @@ impl Metastore for EtcdStore {
         let (version, encoded) = (diff.version, diff.clone());
         let puts = self.pool.run(move || layout::log_entry(&encoded).map(|entry| records::puts(&entry, version)));
         self.write(Some(StateVersion(version.0 - 1)), Some(version), puts.await??).await?;
-        self.touched.lock().note(&diff);
+        self.folder.lock().touched.note(&diff);
         Ok(())
     }
 
-    async fn fold(&self, state: Arc<ClusterState>) -> Result<()> {
-        let (version, touched) = (state.version, self.touched.clone());
-        let encode = move || {
-            let edits = touched.lock().edits(&state)?;
-            let puts: Vec<_> = edits.iter().flat_map(|edit| records::puts(edit, version)).collect();
-            let deletions = edits.iter().map(|edit| records::superseded(edit, version));
-            Ok::<_, Error>((puts, deletions.chain([records::log_through(version)]).collect()))
-        };
-        let (puts, deletions) = self.pool.run(encode).await??;
-        // The cluster's record is the last of the edits, and makes them all count.
-        self.write(Some(version), Some(version), puts).await?;
-        let revision = self.write(Some(version), Some(version), deletions).await?;
-        *self.touched.lock() = Touched::default();
-
-        let compact = |mut client: Client| async move { client.compact(revision, None).await };
-        if let Err(error) = self.etcd.call(Duration::ZERO, compact).await {
-            tracing::debug!("etcd was not compacted, and will be after the next fold: {error}");
+    async fn fold(&self, state: Arc<ClusterState>) -> Result<Folding> {
+        for _ in 0..FOLD_STEPS {
+            let (folder, newest) = (self.folder.clone(), state.clone());
+            let transaction = self.pool.run(move || folder.lock().next(&newest)).await??;
+            let revision = self.write(Some(state.version), Some(state.version), transaction).await?;
+            if !self.folder.lock().confirm() {
+                continue;
+            }
+            let compact = |mut client: Client| async move { client.compact(revision, None).await };
+            let is_due = self.folder.lock().take_compaction(&state);
+            if is_due && let Err(error) = self.etcd.call(Duration::ZERO, compact).await {
+                tracing::debug!("etcd was not compacted, and will be after a later fold: {error}");
+            }
+            return Ok(Folding::Done);
         }
-        Ok(())
+        Ok(Folding::Unfinished)
+    }
+
+    fn take_history(&self) -> Vec<Diff> {
+        std::mem::take(&mut self.history.lock())
     }
 }

@@ -10,8 +10,8 @@ use shoal_kv::{Batch, Kv};
 use shoal_model::{ClusterId, ClusterState, Diff, Error, ErrorKind, MasterTerm, Result, StateVersion};
 use shoal_resources::Pool;
 
-use crate::Metastore;
-use crate::layout::{self, Edit, Touched};
+use crate::layout::{self, Edit, Loaded, Touched};
+use crate::{Folding, Metastore};
 
 pub struct EmbeddedStore {
     store: Arc<Mutex<Store>>,
@@ -63,15 +63,15 @@ impl Metastore for EmbeddedStore {
         self.blocking(move |store| store.commit(&diff)).await
     }
 
-    async fn fold(&self, state: Arc<ClusterState>) -> Result<()> {
-        self.blocking(move |store| store.fold(&state)).await
+    async fn fold(&self, state: Arc<ClusterState>) -> Result<Folding> {
+        self.blocking(move |store| store.fold(&state)).await.map(|()| Folding::Done)
     }
 }
 
 impl Store {
     fn lead(&mut self) -> Result<ClusterState> {
         let (mut state, touched) = match load(&self.kv)? {
-            Some(stored) => stored,
+            Some(Loaded { state, touched, .. }) => (state, touched),
             None => {
                 let (state, touched) = (ClusterState::empty(ClusterId::random()), Touched::default());
                 self.kv.commit(batch(None, touched.edits(&state)?))?;
@@ -113,7 +113,7 @@ impl Store {
     }
 }
 
-pub(crate) fn load(kv: &Kv) -> Result<Option<(ClusterState, Touched)>> {
+pub(crate) fn load(kv: &Kv) -> Result<Option<Loaded>> {
     layout::load(|prefix| Ok(kv.scan(prefix.as_bytes())?.into_iter().map(|(_, value)| value).collect()))
 }
 

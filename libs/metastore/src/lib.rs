@@ -37,7 +37,18 @@ pub trait Metastore: Send + Sync {
     /// next entry takes this one's place.
     async fn commit(&self, diff: Arc<Diff>) -> Result<()>;
 
-    /// Replaces the log by the records of what it touched, as they are in `state`, the newest committed one.
-    /// A failure loses nothing.
-    async fn fold(&self, state: Arc<ClusterState>) -> Result<()>;
+    /// Goes on with replacing the log by the records of what it touched. `state` is the newest committed one. A large
+    /// fold takes many calls, with commits between them. A failure loses nothing.
+    async fn fold(&self, state: Arc<ClusterState>) -> Result<Folding>;
+
+    /// The last diffs before the state that [`Self::lead`] gave, oldest first, for the nodes that are a little behind.
+    fn take_history(&self) -> Vec<Diff> {
+        Vec::new()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Folding {
+    Done,
+    Unfinished,
 }

@@ -41,7 +41,7 @@ impl Mirror {
             match read().or_else(begin_again) {
                 Ok((kv, found)) => {
                     files.push(kv);
-                    states.extend(found.map(|(state, _)| Arc::new(state)));
+                    states.extend(found.map(|loaded| Arc::new(loaded.state)));
                 }
                 Err(error) if error.kind() == ErrorKind::FormatTooNew => return Err(error),
                 Err(error) => failure = Some(error),

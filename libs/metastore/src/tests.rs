@@ -32,7 +32,8 @@ fn changes(state: &ClusterState, mapping_bytes: usize) -> Vec<Change> {
         created_millis: 0,
         keys: KeySpace::new(2),
         settings: Arc::default(),
-        mapping: "m".repeat(mapping_bytes).into(),
+        // Random, so that it takes room when compressed.
+        mapping: (0..mapping_bytes.div_ceil(16)).map(|_| IndexId::random().to_string()).collect::<String>().into(),
         mapping_version: 1,
         is_closed: false,
         lineage: Default::default(),
@@ -169,7 +170,7 @@ fn load_text(records: &str, format_version: u8) -> Result<ClusterState> {
             records.lines().filter_map(|line| line.split_once(' ')).filter(|(key, _)| key.starts_with(prefix));
         Ok(records.map(|(_, json)| [&[format_version], json.as_bytes()].concat()).collect())
     };
-    Ok(layout::load(scan)?.unwrap().0)
+    Ok(layout::load(scan)?.unwrap().state)
 }
 
 const VERSION_1: &str = include_str!("../fixtures/v1.txt");
@@ -189,7 +190,24 @@ fn version_1_is_read() {
 fn added_fields_are_tolerated_but_not_a_newer_format_or_a_gap() {
     let extended = VERSION_1.replace(r#""version":"#, r#""added":[1],"version":"#);
     assert_eq!(contents(&load_text(&extended, 1).unwrap()), contents(&load_text(VERSION_1, 1).unwrap()));
-    assert_eq!(load_text(VERSION_1, 2).unwrap_err().kind(), ErrorKind::FormatTooNew);
+    assert_eq!(load_text(VERSION_1, 3).unwrap_err().kind(), ErrorKind::FormatTooNew);
     let gap = VERSION_1.replace(r#""version":8"#, r#""version":9"#);
     assert_eq!(load_text(&gap, 1).unwrap_err().kind(), ErrorKind::Corrupt);
+}
+
+/// The state of the first fixture, with each value in hexadecimal.
+const VERSION_2: &str = include_str!("../fixtures/v2.txt");
+
+#[test]
+fn version_2_is_read_unless_it_is_damaged() {
+    let load = |flipped: u8| {
+        let value = |hex: &str| {
+            let byte = |at| u8::from_str_radix(&hex[at..at + 2], 16).unwrap() ^ if at == 60 { flipped } else { 0 };
+            (0..hex.len()).step_by(2).map(byte).collect()
+        };
+        let records = || VERSION_2.lines().filter_map(|line| line.split_once(' '));
+        layout::load(|prefix| Ok(records().filter(|(key, _)| key.starts_with(prefix)).map(|it| value(it.1)).collect()))
+    };
+    assert_eq!(contents(&load(0).unwrap().unwrap().state), contents(&load_text(VERSION_1, 1).unwrap()));
+    assert_eq!(load(1).err().map(|error| error.kind()), Some(ErrorKind::Corrupt));
 }

@@ -71,7 +71,14 @@ impl Backing {
     }
 }
 
+/// Orders indices by when they were created, and then by name.
+pub type Age = (i64, Arc<str>);
+
 impl IndexMeta {
+    pub fn age(&self) -> Age {
+        (self.created_millis, self.name.clone())
+    }
+
     /// The data stream that it backs.
     pub fn stream(&self) -> Option<&Arc<str>> {
         self.lineage.backs.as_ref().map(|backing| &backing.stream)

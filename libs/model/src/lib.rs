@@ -3,6 +3,7 @@
 mod blocks;
 pub mod chance;
 pub mod cold;
+pub mod compression;
 mod diff;
 mod error;
 mod expect;
@@ -33,7 +34,7 @@ pub use expect::Expect;
 pub use glob::glob;
 pub use history::History;
 pub use ids::{ClusterId, CopyId, IndexId, MasterTerm, NodeId, PrimaryTerm, RequestId, SeqNo, ShardId, StateVersion};
-pub use index::{Alias, Backing, IndexMeta, Lineage, RolledOver};
+pub use index::{Age, Alias, Backing, IndexMeta, Lineage, RolledOver};
 pub use names::{validate_alias_name, validate_index_name};
 pub use record::{Expected, Record, RecordEdit, RecordKey, RecordKind};
 pub use routing::{KeySpace, RoutingKey};

@@ -49,8 +49,7 @@ impl Serialize for ClusterState {
 impl<'de> Deserialize<'de> for ClusterState {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let Snapshot { cluster, term, version, changes } = Snapshot::deserialize(deserializer)?;
-        let mut state = Self::empty(cluster);
-        (state.term, state.version) = (term, version);
+        let mut state = Self::blank_at(cluster, term, version);
         changes.into_iter().for_each(|change| state.apply_change(&change));
         Ok(state)
     }

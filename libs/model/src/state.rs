@@ -1,14 +1,15 @@
 //! The cluster state: persistent maps, so that holding a version is free and a change costs what it changes.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Bound;
 use std::sync::Arc;
 
 use imbl::{HashMap, OrdMap, OrdSet};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Change, ClusterId, ClusterSettings, Diff, IndexId, IndexMeta, MasterTerm, NodeId, Record, RecordKey, RecordKind,
-    ScriptCode, ShardId, ShardRouting, ShardTally, Shutdown, StateVersion, Template, TemplateKind,
+    Age, Change, ClusterId, ClusterSettings, Diff, IndexId, IndexMeta, MasterTerm, NodeId, Record, RecordKey,
+    RecordKind, ScriptCode, ShardId, ShardRouting, ShardTally, Shutdown, StateVersion, Template, TemplateKind,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -74,17 +75,22 @@ pub struct ClusterState {
     nodes: OrdMap<NodeId, Arc<Node>>,
     indices: HashMap<IndexId, IndexEntry>,
     names: OrdMap<Arc<str>, IndexId>,
+    ages: OrdMap<Age, IndexId>,
     aliases: OrdMap<Arc<str>, OrdSet<IndexId>>,
     /// Each with its indices by generation.
     streams: OrdMap<Arc<str>, OrdSet<(u64, IndexId)>>,
     tombstones: OrdMap<IndexId, Arc<[NodeId]>>,
     scripts: OrdMap<Arc<str>, Arc<ScriptCode>>,
+    /// No later version has changed a script.
+    scripts_version: StateVersion,
     records: OrdMap<Arc<str>, Arc<Record>>,
     /// By kind.
     templates: [OrdMap<Arc<str>, Arc<Template>>; 3],
     settings: Arc<ClusterSettings>,
     shutdowns: OrdMap<NodeId, Arc<Shutdown>>,
     tally: ShardTally,
+    #[cfg(feature = "looks")]
+    looks: Arc<std::sync::atomic::AtomicUsize>,
 }
 
 #[derive(Clone, Debug)]
@@ -103,16 +109,37 @@ impl ClusterState {
             nodes: OrdMap::new(),
             indices: HashMap::new(),
             names: OrdMap::new(),
+            ages: OrdMap::new(),
             aliases: OrdMap::new(),
             streams: OrdMap::new(),
             tombstones: OrdMap::new(),
             scripts: OrdMap::new(),
+            scripts_version: StateVersion::default(),
             records: OrdMap::new(),
             templates: Default::default(),
             settings: Arc::default(),
             shutdowns: OrdMap::new(),
             tally: ShardTally::default(),
+            #[cfg(feature = "looks")]
+            looks: Arc::default(),
         }
+    }
+
+    /// The beginning of a state that [`Self::to_changes`] has described.
+    pub fn blank_at(cluster: ClusterId, term: MasterTerm, version: StateVersion) -> Self {
+        Self { term, version, scripts_version: version, ..Self::empty(cluster) }
+    }
+
+    /// How often an index has been looked up in this state and in those that share its past.
+    #[cfg(feature = "looks")]
+    pub fn looks(&self) -> usize {
+        self.looks.load(std::sync::atomic::Ordering::Relaxed)
+    }
+
+    fn entry(&self, id: IndexId) -> Option<&IndexEntry> {
+        #[cfg(feature = "looks")]
+        self.looks.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+        self.indices.get(&id)
     }
 
     pub fn nodes(&self) -> impl Iterator<Item = &Arc<Node>> {
@@ -124,7 +151,7 @@ impl ClusterState {
     }
 
     pub fn index(&self, id: IndexId) -> Option<&Arc<IndexMeta>> {
-        self.indices.get(&id).map(|entry| &entry.meta)
+        self.entry(id).map(|entry| &entry.meta)
     }
 
     pub fn index_named(&self, name: &str) -> Option<&Arc<IndexMeta>> {
@@ -134,6 +161,11 @@ impl ClusterState {
     /// The indices whose names start with `prefix`, in name order.
     pub fn indices_with_prefix<'a>(&'a self, prefix: &'a str) -> impl Iterator<Item = &'a Arc<IndexMeta>> {
         with_prefix(&self.names, prefix).filter_map(|(_, id)| self.index(*id))
+    }
+
+    /// The indices within a range of ages, oldest first.
+    pub fn indices_by_age(&self, ages: (Bound<Age>, Bound<Age>)) -> impl DoubleEndedIterator<Item = &Arc<IndexMeta>> {
+        self.ages.range(ages).filter_map(|(_, id)| self.index(*id))
     }
 
     pub fn is_alias(&self, name: &str) -> bool {
@@ -179,7 +211,7 @@ impl ClusterState {
 
     /// An index's shards by number; none if there is no such index.
     pub fn shards(&self, index: IndexId) -> &[ShardRouting] {
-        self.indices.get(&index).map_or(&[], |entry| &entry.shards)
+        self.entry(index).map_or(&[], |entry| &entry.shards)
     }
 
     pub fn shard(&self, shard: ShardId) -> Option<&ShardRouting> {
@@ -222,6 +254,11 @@ impl ClusterState {
         self.scripts.iter()
     }
 
+    /// The oldest state that has the same scripts as this one, or a later one.
+    pub fn scripts_version(&self) -> StateVersion {
+        self.scripts_version
+    }
+
     pub fn record(&self, kind: RecordKind, name: &str) -> Option<&Arc<Record>> {
         self.record_at(&kind.key(name))
     }
@@ -262,7 +299,7 @@ impl ClusterState {
     }
 
     pub fn index_tally(&self, index: IndexId) -> ShardTally {
-        self.indices.get(&index).map(|entry| entry.tally).unwrap_or_default()
+        self.entry(index).map(|entry| entry.tally).unwrap_or_default()
     }
 
     pub fn apply(&mut self, diff: &Diff) {
@@ -286,18 +323,23 @@ impl ClusterState {
             Change::PutTombstone(id, nodes) => drop(self.tombstones.insert(*id, nodes.as_slice().into())),
             Change::ForgetTombstone(id) => drop(self.tombstones.remove(id)),
             Change::PutShard(shard, routing) => self.put_shard(*shard, routing),
-            Change::PutScript(id, code) => drop(self.scripts.insert(id.clone(), code.clone())),
+            Change::PutScript(id, code) => drop(self.edit_scripts().insert(id.clone(), code.clone())),
             Change::PutTemplate(kind, name, it) => {
                 drop(self.templates[*kind as usize].insert(name.clone(), it.clone()))
             }
             Change::DeleteTemplate(kind, name) => drop(self.templates[*kind as usize].remove(name)),
-            Change::DeleteScript(id) => drop(self.scripts.remove(id)),
+            Change::DeleteScript(id) => drop(self.edit_scripts().remove(id)),
             Change::PutRecord(key, record) => drop(self.records.insert(key.0.clone(), record.clone())),
             Change::DeleteRecord(key) => drop(self.records.remove(&key.0)),
             Change::PutSettings(settings) => self.settings = settings.clone(),
             Change::PutShutdown(node, shutdown) => drop(self.shutdowns.insert(*node, shutdown.clone())),
             Change::RemoveShutdown(node) => drop(self.shutdowns.remove(node)),
         }
+    }
+
+    fn edit_scripts(&mut self) -> &mut OrdMap<Arc<str>, Arc<ScriptCode>> {
+        self.scripts_version = self.version;
+        &mut self.scripts
     }
 
     fn put_index(&mut self, meta: &Arc<IndexMeta>) {
@@ -313,6 +355,7 @@ impl ClusterState {
         });
         self.tally += tally;
         self.names.insert(meta.name.clone(), meta.id);
+        self.ages.insert(meta.age(), meta.id);
         for alias in meta.aliases.keys() {
             self.aliases.entry(alias.clone()).or_default().insert(meta.id);
         }
@@ -326,6 +369,7 @@ impl ClusterState {
         let entry = self.indices.remove(&id)?;
         self.tally -= entry.tally;
         self.names.remove(&entry.meta.name);
+        self.ages.remove(&entry.meta.age());
         for alias in entry.meta.aliases.keys() {
             let Some(members) = self.aliases.get_mut(alias) else { continue };
             members.remove(&id);
@@ -357,7 +401,6 @@ impl ClusterState {
 }
 
 fn with_prefix<'a, V>(map: &'a OrdMap<Arc<str>, V>, prefix: &'a str) -> impl Iterator<Item = (&'a Arc<str>, &'a V)> {
-    use std::ops::Bound;
     map.range::<_, str>((Bound::Included(prefix), Bound::Unbounded))
         .take_while(move |(name, _)| name.starts_with(prefix))
 }

@@ -12,6 +12,7 @@ pub mod master;
 mod membership;
 mod network;
 pub mod nodes;
+pub mod parts;
 pub mod replication;
 pub mod search;
 pub mod sessions;

@@ -13,20 +13,21 @@ use shoal_model::{
 
 use crate::allocation::{Question, Reroute, ShutdownRequest};
 use crate::cold::{ColdRequest, ColdTask};
-use crate::sessions::{Acknowledge, Follow, Join, Joined, Pong, Session, Update};
+use crate::parts::Part;
+use crate::sessions::{Acknowledge, Follow, Join, Joined, Pong, Session};
 use crate::snapshots::{Resize, Restore};
 use crate::wire::service;
 
 service! {
     /// `NoMaster` means that nothing was done, and that the call belongs with another master or in a new session.
     pub trait MasterService {
-        /// Opens a session, once the node is in the state.
-        fn join(Join) -> Joined;
+        /// Opens a session, once the node is in the state. `None` asks for the same call with the node's copies.
+        fn join(Join) -> Option<Joined>;
         /// Lasts as long as the session. If the call is dropped, so is the node.
         fn attend(Session) -> ();
         fn ping(Session) -> Pong;
-        /// Acknowledges what the node has applied, and answers once there is more.
-        fn follow(Follow) -> Update;
+        /// Acknowledges what the node has applied, and answers once there is more: the parts that come next in the session.
+        fn follow(Follow) -> Vec<Part>;
         /// Answers once the node is out of the state.
         fn leave(Session) -> ();
         /// Answers once the change is committed, with a state version that includes it.
@@ -80,6 +81,8 @@ pub enum Task {
     DropCopies(Vec<DropCopy>),
     /// For the allocator alone: it is no part of the state.
     Usage(Usage),
+    /// The nodes that are overdue, but not yet given up. Like usage, they are no part of the state.
+    Suspects(Vec<NodeId>),
     /// The node holds nothing of these deleted indices any more.
     IndicesPurged {
         node: NodeId,
@@ -148,6 +151,7 @@ impl Task {
                 | Self::ShardFailed { .. }
                 | Self::DropCopies(_)
                 | Self::Usage(_)
+                | Self::Suspects(_)
                 | Self::Cold(ColdTask::Publish { .. } | ColdTask::Age { .. })
                 | Self::IndicesPurged { .. }
         )

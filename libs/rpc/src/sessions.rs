@@ -1,10 +1,9 @@
 //! What a node and its master say to each other to keep the node in the cluster, and its state current.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use shoal_model::{ClusterId, ClusterState, CopyId, Diff, MasterTerm, Node, NodeId, ShardId, StateVersion};
+use shoal_model::{ClusterId, ClusterState, CopyId, MasterTerm, Node, NodeId, ShardId, StateVersion};
 
 /// How long a coordinator may trust its state after asking for a lease. It is no setting, because a new master waits
 /// out the leases that others granted.
@@ -45,12 +44,13 @@ impl Position {
     }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Join {
     pub node: Node,
     /// The newest state that the node has had. It joins no master whose history lacks that.
     pub known: Option<Position>,
-    pub copies: Vec<(ShardId, CopyId)>,
+    /// Only once the master has asked. A new master has every node in its state, and needs none of them.
+    pub copies: Option<Vec<(ShardId, CopyId)>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -73,12 +73,6 @@ pub struct Follow {
     pub session: Session,
     /// What the node has applied. `None` asks for a snapshot.
     pub applied: Option<StateVersion>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub enum Update {
-    Diffs(Vec<Arc<Diff>>),
-    Snapshot(Arc<ClusterState>),
 }
 
 #[derive(Serialize, Deserialize)]

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use futures_util::future::{join, join_all};
 use shoal_model::{Error, ErrorKind, NodeId, Result};
+use shoal_resources::Lane;
 use shoal_rpc::replication::{Addressee, MaintainReplicas};
 use shoal_rpc::shards::{Copies, Maintain, Maintenance, OfShards, RecoveryReport, ShardService, ShardStats};
 
@@ -33,7 +34,9 @@ impl ShardService for DataNode {
 
     async fn stats(&self, OfShards { state, shards }: OfShards) -> Result<Vec<Result<ShardStats>>> {
         self.view.catch_up(state).await?;
-        Ok(shards.into_iter().map(|id| self.shard(id)?.report()).collect())
+        let node = self.shared()?;
+        let report = move || shards.into_iter().map(|id| node.shard(id)?.report()).collect();
+        self.management_pool.offer(Lane::default(), report).await
     }
 
     async fn recoveries(&self, OfShards { state, shards }: OfShards) -> Result<Vec<Result<RecoveryReport>>> {

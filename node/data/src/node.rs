@@ -152,7 +152,7 @@ impl DataNode {
 
     /// Tells the master something that is safe to repeat, however long that takes.
     pub(crate) async fn report(&self, task: Task) {
-        while let Err(error) = self.membership.submit(task.clone()).await {
+        while let Err(error) = self.membership.report(task.clone()).await {
             tracing::warn!(
                 "the master has not taken a report on this node's shards, which will be sent again: {error}"
             );

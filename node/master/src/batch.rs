@@ -35,7 +35,7 @@ pub(crate) fn plan(mut known: Knowledge, tasks: Vec<Task>, mut inputs: Inputs<im
     let (mut draft, mut dynamic) = (Draft::new(known), DynamicFields::default());
     let (mut answers, mut settled) = (Vec::with_capacity(tasks.len()), 0);
     for task in tasks {
-        let needs_commit = matches!(task, Task::Usage(_) | Task::Tick) || settled < answers.len();
+        let needs_commit = matches!(task, Task::Usage(_) | Task::Suspects(_) | Task::Tick) || settled < answers.len();
         let planning = AssertUnwindSafe(|| changes_of(task, &mut draft.known, &mut dynamic, &mut inputs));
         let changes = catch_unwind(planning).unwrap_or_else(|_| {
             Err(Error::new(ErrorKind::IllegalState, "the master failed while planning this change"))
@@ -69,6 +69,7 @@ fn changes_of(
         }
         Task::DropCopies(requests) => shards::drop_copies(known, requests),
         Task::Usage(usage) => disks::take_report(known, &usage),
+        Task::Suspects(nodes) => shards::suspect(known, nodes),
         Task::IndicesPurged { node, indices } => {
             indices.into_iter().filter_map(|index| shards::purged(state, node, index)).collect()
         }

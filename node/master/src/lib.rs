@@ -11,6 +11,7 @@ mod cluster_settings;
 mod cold;
 mod draft;
 mod edit;
+mod feed;
 mod indices;
 mod mappings;
 mod metrics;

@@ -1,13 +1,8 @@
-//! How far the nodes have come, and the diffs that some of them still lack.
+//! How far the nodes have come.
 
-use std::collections::{BTreeMap, VecDeque};
-use std::sync::Arc;
+use std::collections::BTreeMap;
 
-use shoal_model::{Diff, StateVersion};
-
-/// A node that is further behind gets a snapshot.
-const KEPT_DIFFS: usize = 4096;
-const KEPT_CHANGES: usize = 100_000;
+use shoal_model::StateVersion;
 
 #[derive(Clone, Copy, Default)]
 struct Count {
@@ -55,37 +50,5 @@ impl Progress {
 
     pub fn of_all(&self) -> StateVersion {
         self.at.keys().next().copied().unwrap_or(StateVersion(u64::MAX))
-    }
-}
-
-#[derive(Default)]
-pub(crate) struct RecentDiffs {
-    diffs: VecDeque<Arc<Diff>>,
-    changes: usize,
-}
-
-impl RecentDiffs {
-    pub fn push(&mut self, diff: Arc<Diff>) {
-        self.changes += diff.changes.len();
-        self.diffs.push_back(diff);
-        while self.diffs.len() > KEPT_DIFFS || (self.changes > KEPT_CHANGES && self.diffs.len() > 1) {
-            self.pop();
-        }
-    }
-
-    pub fn forget_through(&mut self, version: StateVersion) {
-        while self.diffs.front().is_some_and(|diff| diff.version <= version) {
-            self.pop();
-        }
-    }
-
-    /// `None` if some are forgotten.
-    pub fn after(&self, version: StateVersion) -> Option<Vec<Arc<Diff>>> {
-        let known = version.0.checked_sub(self.diffs.front()?.version.0 - 1)?;
-        Some(self.diffs.iter().skip(usize::try_from(known).ok()?).cloned().collect())
-    }
-
-    fn pop(&mut self) {
-        self.changes -= self.diffs.pop_front().map_or(0, |diff| diff.changes.len());
     }
 }

@@ -10,6 +10,8 @@ use tokio::time::Instant;
 
 /// A batch takes up to this many reports and as many of the clients' tasks, so neither kind can starve the other.
 const MAX_BATCH: usize = 1024;
+/// A new master is told the size of every shard, and nothing should wait for all of that.
+const MAX_USAGE_BATCH: usize = 8;
 
 pub(crate) type Reply = oneshot::Sender<Result<StateVersion>>;
 pub(crate) type Answer = oneshot::Receiver<Result<StateVersion>>;
@@ -25,6 +27,7 @@ pub(crate) struct Queue {
 struct Lanes {
     reports: VecDeque<Entry>,
     requests: VecDeque<Entry>,
+    usage: VecDeque<Entry>,
     executing: Vec<Label>,
     count: u64,
     is_closed: bool,
@@ -64,7 +67,11 @@ impl Queue {
         }
         lanes.count += 1;
         let label = Label { order: lanes.count, source, is_urgent, queued: Instant::now() };
-        let lane = if is_urgent { &mut lanes.reports } else { &mut lanes.requests };
+        let lane = match task {
+            Task::Usage(_) => &mut lanes.usage,
+            _ if is_urgent => &mut lanes.reports,
+            _ => &mut lanes.requests,
+        };
         lane.push_back(Entry { label, task, reply });
         self.news.notify_one();
         answer
@@ -74,11 +81,11 @@ impl Queue {
     pub async fn take(&self) -> Option<(Vec<Task>, Vec<Reply>)> {
         loop {
             {
-                let Lanes { reports, requests, executing, is_closed, .. } = &mut *self.lanes.lock();
+                let Lanes { reports, requests, usage, executing, is_closed, .. } = &mut *self.lanes.lock();
                 let mut batch = (Vec::new(), Vec::new());
-                for lane in [reports, requests] {
+                for (lane, most) in [(reports, MAX_BATCH), (requests, MAX_BATCH), (usage, MAX_USAGE_BATCH)] {
                     let waiting = std::iter::from_fn(|| lane.pop_front()).filter(|entry| !entry.reply.is_closed());
-                    for Entry { label, task, reply } in waiting.take(MAX_BATCH) {
+                    for Entry { label, task, reply } in waiting.take(most) {
                         executing.push(label);
                         batch.extend([(task, reply)]);
                     }
@@ -106,8 +113,11 @@ impl Queue {
     /// Also tells the callers that wait to ask another master.
     pub fn abandon(&self) {
         self.close();
-        let Lanes { reports, requests, .. } = &mut *self.lanes.lock();
-        reports.drain(..).chain(requests.drain(..)).for_each(|entry| drop(entry.reply.send(Err(not_master()))));
+        let Lanes { reports, requests, usage, .. } = &mut *self.lanes.lock();
+        [reports, requests, usage]
+            .into_iter()
+            .flat_map(|lane| lane.drain(..))
+            .for_each(|entry| drop(entry.reply.send(Err(not_master()))));
     }
 
     pub fn backlog(&self) -> Backlog {

@@ -1,19 +1,21 @@
 //! One term of one master: publishing what it commits, and hearing what the nodes have applied.
 
 use std::future::pending;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 use shoal_metastore::Metastore;
-use shoal_model::{ClusterState, Diff, Error, ErrorKind, NodeId, Result, StateVersion};
+use shoal_model::{ClusterState, Error, ErrorKind, NodeId, Result, StateVersion};
+use shoal_resources::Pool;
 use shoal_rpc::master::Task;
-use shoal_rpc::sessions::{Acknowledge, Checks, Follow, Join, Joined, Pong, Position, Session, Update};
+use shoal_rpc::parts::{Part, Parts};
+use shoal_rpc::sessions::{Acknowledge, Checks, Follow, Join, Joined, Pong, Position, Session};
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout_at};
 
 use crate::cold::Sweeper;
 use crate::draft::Knowledge;
-use crate::progress::RecentDiffs;
+use crate::feed::{Edition, RecentDiffs};
 use crate::queue::{Queue, not_master, outcome};
 use crate::roster::{Roster, session_ended, tick_period};
 
@@ -26,6 +28,8 @@ pub(crate) struct Reign {
     /// The state that the election found, in this master's term.
     began: Position,
     published: Mutex<Published>,
+    /// The last snapshot, while any node is still being sent it. Held while the next is packed.
+    snapshot: tokio::sync::Mutex<Option<(StateVersion, Weak<[Part]>)>>,
     version: watch::Sender<StateVersion>,
     majority: watch::Sender<StateVersion>,
     has_ended: watch::Sender<bool>,
@@ -38,7 +42,13 @@ struct Published {
 }
 
 impl Reign {
-    pub fn new(store: Arc<dyn Metastore>, known: Knowledge, master: NodeId, checks: Option<Checks>) -> Self {
+    pub fn new(
+        store: Arc<dyn Metastore>,
+        known: Knowledge,
+        recent: RecentDiffs,
+        master: NodeId,
+        checks: Option<Checks>,
+    ) -> Self {
         let (began, roster) = (Position::of(&known.state), Roster::new(&known.state));
         Self {
             store,
@@ -50,7 +60,8 @@ impl Reign {
             version: watch::Sender::new(began.version),
             majority: watch::Sender::new(roster.progress.of_majority()),
             has_ended: watch::Sender::new(false),
-            published: Mutex::new(Published { known, recent: RecentDiffs::default(), roster }),
+            published: Mutex::new(Published { known, recent, roster }),
+            snapshot: Default::default(),
         }
     }
 
@@ -64,16 +75,20 @@ impl Reign {
         look(&self.published.lock().known)
     }
 
-    /// `diff` leads to `known`; with none, only what is no part of the state has changed.
-    pub fn publish(&self, known: Knowledge, diff: Option<Arc<Diff>>) {
+    /// `edition` leads to `known`; with none, only what is no part of the state has changed. Returns what was known
+    /// before, which can be slow to drop.
+    pub fn publish(&self, known: Knowledge, edition: Option<&Edition>) -> Knowledge {
         let mut published = self.published.lock();
-        diff.iter().for_each(|diff| self.sweeper.follow(&published.known.state, diff));
-        published.known = known;
-        let Some(diff) = diff else { return };
-        diff.changes.iter().for_each(|change| published.roster.follow(change));
-        self.version.send_replace(diff.version);
-        published.recent.push(diff);
-        self.note_progress(&mut published);
+        let before = std::mem::replace(&mut published.known, known);
+        if let Some(Edition { diff, parts, concerned }) = edition {
+            self.sweeper.follow(&before.state, diff);
+            diff.changes.iter().for_each(|change| published.roster.follow(change));
+            published.recent.push(diff.version, parts.clone());
+            published.roster.call(diff.version, concerned.as_ref());
+            self.version.send_replace(diff.version);
+            self.note_progress(&mut published);
+        }
+        before
     }
 
     pub fn end(&self) {
@@ -98,7 +113,7 @@ impl Reign {
         }
     }
 
-    pub async fn join(&self, Join { node, known, copies }: Join) -> Result<Joined> {
+    pub async fn join(&self, Join { node, known, copies }: Join) -> Result<Option<Joined>> {
         let is_member = {
             let published = self.published.lock();
             known.map(|known| self.check_history(known, &published.known.state)).transpose()?;
@@ -106,16 +121,17 @@ impl Reign {
             published.roster.is_member(&node)
         };
         if !is_member {
+            let Some(copies) = copies else { return Ok(None) };
             tracing::info!("node [{}] is joining", node.name);
             outcome(self.queue.push(Task::Join { node: node.clone(), copies })).await?;
         }
         let mut published = self.published.lock();
-        Ok(Joined {
+        Ok(Some(Joined {
             session: published.roster.open(&node).ok_or_else(session_ended)?,
             master: self.master,
             position: Position::of(&published.known.state),
             interval: self.checks.map(|checks| checks.interval),
-        })
+        }))
     }
 
     /// A node must not go back: the metastore has been wiped or restored if it knows what this master does not.
@@ -153,16 +169,54 @@ impl Reign {
         Ok(Pong { lease_from: roster.ping(session, current)? })
     }
 
-    pub async fn follow(&self, Follow { session, applied }: Follow) -> Result<Update> {
-        if let Some(applied) = applied {
+    /// A node that has not been called for a change gets it a little later, together with those that come meanwhile.
+    pub async fn follow(&self, Follow { session, applied }: Follow, pool: &Pool) -> Result<Vec<Part>> {
+        let (called, pause) = {
             let mut published = self.published.lock();
-            published.roster.record(session, applied)?;
-            self.note_progress(&mut published);
+            if let Some(applied) = applied {
+                published.roster.record(session, applied)?;
+                self.note_progress(&mut published);
+            }
+            let rest = published.roster.send_rest(session)?;
+            if !rest.is_empty() {
+                return Ok(rest);
+            }
+            (published.roster.calls(session)?, published.roster.pause())
+        };
+        let next = applied.unwrap_or_default().next();
+        let at_leisure = async {
+            reach(self.version.subscribe(), next).await;
+            if applied.is_some() && !pause.is_zero() {
+                sleep(pause).await;
+            }
+        };
+        let is_due = async {
+            tokio::select! {
+                biased;
+                () = reach(called, next) => {}
+                () = at_leisure => {}
+            }
+        };
+        self.in_session(session, is_due).await?;
+        let diffs = applied.and_then(|applied| self.published.lock().recent.after(applied));
+        let more = match diffs {
+            Some(diffs) => diffs,
+            None => vec![self.snapshot(pool).await?],
+        };
+        Ok(self.published.lock().roster.outbox(session)?.take(more))
+    }
+
+    /// Of a state that is at least as new as the present one. Nodes that ask together share it.
+    async fn snapshot(&self, pool: &Pool) -> Result<Parts> {
+        let wanted = *self.version.borrow();
+        let mut last = self.snapshot.lock().await;
+        if let Some(parts) = last.as_ref().filter(|(version, _)| *version >= wanted).and_then(|it| it.1.upgrade()) {
+            return Ok(parts);
         }
-        self.in_session(session, reach(self.version.subscribe(), applied.unwrap_or_default().next())).await?;
-        let Published { known, recent, .. } = &*self.published.lock();
-        let diffs = applied.and_then(|applied| recent.after(applied));
-        Ok(diffs.map_or_else(|| Update::Snapshot(Arc::new(known.state.clone())), Update::Diffs))
+        let state = self.known().state;
+        let (version, parts) = (state.version, pool.run(move || Part::of_state(&state)).await??);
+        *last = Some((version, Arc::downgrade(&parts)));
+        Ok(parts)
     }
 
     pub async fn leave(&self, session: Session) -> Result<()> {
@@ -173,6 +227,10 @@ impl Reign {
     pub async fn acknowledge(&self, Acknowledge { version, leases }: Acknowledge) -> Result<()> {
         // A lease that is granted after this begins from a version that has the change.
         let leases = if leases { self.published.lock().roster.leases() } else { Vec::new() };
+        if *self.majority.borrow() < version {
+            let Published { known, roster, .. } = &mut *self.published.lock();
+            roster.call_majority(version, known.state.version);
+        }
         self.unless_ended(async {
             reach(self.majority.subscribe(), version).await;
             for (applied, lease_end) in leases {

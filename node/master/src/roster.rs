@@ -1,32 +1,50 @@
 //! The nodes of the state as one master knows them: their sessions, their leases, and their signs of life.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use shoal_model::{Change, ClusterState, Error, ErrorKind, Node, NodeId, Result, StateVersion, chance};
 use shoal_rpc::master::Task;
+use shoal_rpc::parts::Part;
 use shoal_rpc::sessions::{Checks, LEASE, Session};
 use tokio::sync::watch;
 use tokio::time::Instant;
 
+use crate::feed::Outbox;
 use crate::progress::Progress;
 use crate::queue::{Answer, Queue};
 
 /// A node that answers pings, but applies nothing for this long, is removed. As in OpenSearch.
 const LONGEST_STALL: Duration = Duration::from_secs(90);
 
+/// Up to so many nodes, every one is sent every change at once.
+const FEW_NODES: usize = 32;
+/// Beyond that, the nodes that a change does not concern are served at about one a millisecond.
+const PAUSE_PER_NODE: Duration = Duration::from_millis(2);
+
+#[derive(Default)]
 pub(crate) struct Roster {
     members: BTreeMap<NodeId, Member>,
-    coordinators: BTreeSet<NodeId>,
+    /// The masters and the coordinators, which every change concerns.
+    managers: BTreeSet<NodeId>,
+    /// A majority has been called for this version.
+    majority_called: StateVersion,
+    /// How many nodes have opened a session since the last tick.
+    arrivals: usize,
+    /// What the allocator was last told, and its answer.
+    suspects: Option<(Vec<NodeId>, Answer)>,
     pub progress: Progress,
 }
 
 struct Member {
     node: Arc<Node>,
     /// Dropping the sender ends the calls that wait in the session.
-    session: Option<(u64, watch::Sender<()>)>,
+    session: Option<(u64, watch::Sender<()>, Outbox)>,
     applied: watch::Sender<StateVersion>,
+    /// The version that it is to have without delay.
+    called: watch::Sender<StateVersion>,
     lease_end: Instant,
     /// The version that the last lease began from. There is no other until the node has that.
     lease_from: StateVersion,
@@ -46,11 +64,11 @@ enum Standing {
 impl Roster {
     /// Until they say otherwise, the state's coordinators may hold leases of the master before.
     pub fn new(state: &ClusterState) -> Self {
-        let mut roster =
-            Self { members: BTreeMap::new(), coordinators: BTreeSet::new(), progress: Progress::default() };
+        let mut roster = Self::default();
         for node in state.nodes() {
             roster.insert(node, Instant::now() + if node.roles.coordinator { LEASE } else { Duration::ZERO });
         }
+        roster.call(state.version, None);
         roster
     }
 
@@ -84,14 +102,63 @@ impl Roster {
     pub fn open(&mut self, node: &Node) -> Option<Session> {
         let member = self.is_member(node).then(|| self.members.get_mut(&node.id))??;
         let number = chance::number();
-        member.session = Some((number, watch::Sender::new(())));
+        member.session = Some((number, watch::Sender::new(()), Outbox::default()));
         (member.standing, member.silent) = (Standing::Present, Duration::ZERO);
+        self.arrivals += 1;
         Some(Session { node: node.id, number })
     }
 
     /// Changes only by closing, when the session ends.
     pub fn watch(&mut self, session: Session) -> Result<watch::Receiver<()>> {
-        self.hear(session)?.session.as_ref().map(|(_, open)| open.subscribe()).ok_or_else(session_ended)
+        self.hear(session)?.session.as_ref().map(|(_, open, _)| open.subscribe()).ok_or_else(session_ended)
+    }
+
+    pub fn outbox(&mut self, session: Session) -> Result<&mut Outbox> {
+        self.hear(session)?.session.as_mut().map(|(.., outbox)| outbox).ok_or_else(session_ended)
+    }
+
+    pub fn calls(&mut self, session: Session) -> Result<watch::Receiver<StateVersion>> {
+        Ok(self.hear(session)?.called.subscribe())
+    }
+
+    /// How long a node that is not called waits for a change. It is drawn, so that such nodes do not come together.
+    pub fn pause(&self) -> Duration {
+        match self.members.len().saturating_sub(FEW_NODES) {
+            0 => Duration::ZERO,
+            more => PAUSE_PER_NODE * (chance::number() % more as u64) as u32,
+        }
+    }
+
+    /// Has `version` sent at once to the managers and to these data nodes, or to everybody.
+    pub fn call(&self, version: StateVersion, nodes: Option<&BTreeSet<NodeId>>) {
+        let call = |member: &Member| _ = member.called.send_replace(version);
+        match nodes {
+            Some(nodes) => self.managers.iter().chain(nodes).filter_map(|id| self.members.get(id)).for_each(call),
+            None => self.members.values().for_each(call),
+        }
+    }
+
+    /// Has `current` sent at once to a majority and a few more, unless they have been called for `wanted`. They are the
+    /// nodes that are furthest along, so one that has frozen is soon left out.
+    pub fn call_majority(&mut self, wanted: StateVersion, current: StateVersion) {
+        if self.majority_called >= wanted {
+            return;
+        }
+        self.majority_called = current;
+        let mut data: Vec<_> = self.members.values().filter(|member| member.node.roles.data).collect();
+        data.sort_by_cached_key(|member| Reverse(*member.applied.borrow()));
+        for member in data.iter().take(data.len() / 2 + 1 + data.len() / 50) {
+            member.called.send_replace(current);
+        }
+    }
+
+    /// A node that asks for more of a large state is getting on, though it has nothing to show yet.
+    pub fn send_rest(&mut self, session: Session) -> Result<Vec<Part>> {
+        let rest = self.outbox(session)?.take(Vec::new());
+        if !rest.is_empty() {
+            self.hear(session)?.stalled = Duration::ZERO;
+        }
+        Ok(rest)
     }
 
     pub fn record(&mut self, session: Session, version: StateVersion) -> Result<()> {
@@ -119,7 +186,8 @@ impl Roster {
 
     /// What each coordinator has applied, and when its lease ends.
     pub fn leases(&self) -> Vec<(watch::Receiver<StateVersion>, Instant)> {
-        let coordinators = self.coordinators.iter().filter_map(|id| self.members.get(id));
+        let managers = self.managers.iter().filter_map(|id| self.members.get(id));
+        let coordinators = managers.filter(|member| member.node.roles.coordinator);
         coordinators.map(|member| (member.applied.subscribe(), member.lease_end)).collect()
     }
 
@@ -151,8 +219,12 @@ impl Roster {
 
     /// Called once in each [`tick_period`].
     pub fn tick(&mut self, checks: &Checks, current: StateVersion, queue: &Queue) {
+        // While a crowd is arriving at a new master, a node that has no session may only be further back in it.
+        let is_crowded = std::mem::take(&mut self.arrivals) > FEW_NODES / 4;
         for member in self.members.values_mut() {
-            member.silent += tick_period(checks);
+            if member.session.is_some() || !is_crowded {
+                member.silent += tick_period(checks);
+            }
             if *member.applied.borrow() < current {
                 member.stalled += tick_period(checks);
             }
@@ -170,6 +242,20 @@ impl Roster {
             }
             member.remove_if_due(queue);
         }
+        self.name_suspects(checks, queue);
+    }
+
+    /// Keeps new copies off the data nodes that have missed a ping.
+    fn name_suspects(&mut self, checks: &Checks, queue: &Queue) {
+        let is_overdue = |member: &&Member| member.node.roles.data && member.silent >= 2 * checks.interval;
+        let overdue: Vec<_> = self.members.values().filter(is_overdue).map(|member| member.node.id).collect();
+        let is_known = match &mut self.suspects {
+            Some((told, answer)) => *told == overdue && !matches!(answer.try_recv(), Ok(Err(_))),
+            None => overdue.is_empty(),
+        };
+        if !is_known {
+            self.suspects = Some((overdue.clone(), queue.push(Task::Suspects(overdue))));
+        }
     }
 
     fn hear(&mut self, session: Session) -> Result<&mut Member> {
@@ -182,11 +268,12 @@ impl Roster {
     fn insert(&mut self, node: &Arc<Node>, lease_end: Instant) {
         self.remove(node.id);
         self.progress.add(StateVersion(0), node.roles.data);
-        self.coordinators.extend(node.roles.coordinator.then_some(node.id));
+        self.managers.extend((node.roles.master || node.roles.coordinator).then_some(node.id));
         let member = Member {
             node: node.clone(),
             session: None,
             applied: watch::Sender::new(StateVersion(0)),
+            called: watch::Sender::new(StateVersion(0)),
             lease_end,
             lease_from: StateVersion(0),
             silent: Duration::ZERO,
@@ -199,7 +286,7 @@ impl Roster {
     fn remove(&mut self, node: NodeId) {
         if let Some(member) = self.members.remove(&node) {
             self.progress.remove(*member.applied.borrow(), member.node.roles.data);
-            self.coordinators.remove(&node);
+            self.managers.remove(&node);
         }
     }
 }

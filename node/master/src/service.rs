@@ -13,9 +13,11 @@ use shoal_model::{ClusterSettingsUpdate, ClusterState, Error, ErrorKind, NodeId,
 use shoal_resources::Pool;
 use shoal_rpc::allocation::Question;
 use shoal_rpc::master::{Backlog, MasterService, PendingTask, Task};
-use shoal_rpc::sessions::{Acknowledge, Checks, Follow, Join, Joined, Pong, Session, Update};
+use shoal_rpc::parts::Part;
+use shoal_rpc::sessions::{Acknowledge, Checks, Follow, Join, Joined, Pong, Session};
 
 use crate::draft::Knowledge;
+use crate::feed::RecentDiffs;
 use crate::queue::{not_master, outcome};
 use crate::reign::Reign;
 use crate::worker::Worker;
@@ -116,8 +118,16 @@ impl Master {
 
     async fn begin(&self, store: Arc<dyn Metastore>, state: ClusterState) -> Result<Arc<Reign>> {
         tracing::info!("this node is the master from cluster state [{}]", state.version);
-        let known = self.pool.run(|| Knowledge::new(state)).await?;
-        let reign = Arc::new(Reign::new(store, known, self.config.node, self.config.checks));
+        let (cluster, history) = (state.cluster, store.take_history());
+        let pack = move || {
+            let mut recent = RecentDiffs::default();
+            history
+                .into_iter()
+                .try_for_each(|diff| Part::of_diff(cluster, &diff).map(|it| recent.push(diff.version, it)))?;
+            Ok::<_, Error>(recent)
+        };
+        let (known, recent) = tokio::join!(self.pool.run(|| Knowledge::new(state)), self.pool.run(pack));
+        let reign = Arc::new(Reign::new(store, known?, recent??, self.config.node, self.config.checks));
         let configured = outcome(reign.queue.push(Task::Configure(self.config.defaults.clone())));
         tokio::spawn(async {
             if let Err(error) = configured.await {
@@ -152,7 +162,7 @@ impl Master {
 
 #[async_trait]
 impl MasterService for Master {
-    async fn join(&self, request: Join) -> Result<Joined> {
+    async fn join(&self, request: Join) -> Result<Option<Joined>> {
         self.reign()?.join(request).await
     }
 
@@ -164,8 +174,8 @@ impl MasterService for Master {
         self.reign()?.ping(session)
     }
 
-    async fn follow(&self, request: Follow) -> Result<Update> {
-        self.reign()?.follow(request).await
+    async fn follow(&self, request: Follow) -> Result<Vec<Part>> {
+        self.reign()?.follow(request, &self.pool).await
     }
 
     async fn leave(&self, session: Session) -> Result<()> {

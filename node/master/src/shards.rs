@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
+use shoal_model::restore::{SEED, Seed};
 use shoal_model::{
     Cause, Change, ClusterState, CopyId, IndexId, Leftover, LeftoverState, Node, NodeId, ShardId, Shutdown,
     ShutdownKind, StateVersion,
@@ -90,6 +91,24 @@ pub(crate) fn leave(known: &Knowledge, node: &Node) -> Vec<Change> {
         edit.finish()
     };
     known.allocator.loads.held_by(id).filter_map(release).chain([Change::RemoveNode(id)]).collect()
+}
+
+/// A new shard has nothing to lose, so it does not wait to see whether a silent node comes back.
+pub(crate) fn suspect(known: &mut Knowledge, nodes: Vec<NodeId>) -> Vec<Change> {
+    let before = std::mem::replace(&mut known.allocator.suspects, nodes.into_iter().collect());
+    let (known, suspects) = (&*known, &known.allocator.suspects);
+    if suspects.len() >= known.allocator.data_nodes {
+        return Vec::new();
+    }
+    let release = |(node, shard): (NodeId, ShardId)| {
+        known.state.shard(shard).filter(|routing| routing.in_sync.is_empty())?;
+        let mut edit =
+            ShardEdit::new(known, shard).filter(|_| known.state.record(SEED, &Seed::name(shard)).is_none())?;
+        edit.end(node, LeftoverState::Kept);
+        edit.finish()
+    };
+    let newly = suspects.iter().copied().filter(|node| !before.contains(node));
+    newly.flat_map(|node| known.allocator.loads.held_by(node).map(move |it| (node, it))).filter_map(release).collect()
 }
 
 pub(crate) fn started(known: &Knowledge, reports: Vec<ShardStarted>) -> Vec<Change> {

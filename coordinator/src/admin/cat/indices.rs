@@ -3,16 +3,16 @@
 use std::sync::Arc;
 
 use shoal_model::units::format_instant;
-use shoal_model::{Health, IndexMeta, Result};
+use shoal_model::{Access, ClusterState, Health, IndexMeta, Result};
 use shoal_rpc::shards::ShardStats;
 
+use super::paging::{self, Page};
 use super::table::{Cell, Column, Table};
 use super::{stat_column, stats_for};
 use crate::Coordinator;
-use crate::admin::broadcast::reportable;
 use crate::admin::health::{parse_status, status_name};
-use crate::admin::read_state;
 use crate::admin::stats::{STATS, primaries_first};
+use crate::admin::{named_indices, read_state};
 use crate::http::{Request, Response};
 use crate::resolve::IndexOptions;
 
@@ -24,16 +24,37 @@ struct Row {
     primaries: usize,
 }
 
+pub(super) const PARAMS: &[&str] = &["health", "include_unloaded_segments", "pri"];
+
 pub(super) async fn list(coordinator: Arc<Coordinator>, request: Request) -> Result<Response> {
-    let (params, state) = (&request.params, read_state(&coordinator, &request)?);
+    let state = read_state(&coordinator, &request)?;
+    let indices = named_indices(&state, &request, IndexOptions::ANY_STATE)?;
+    respond(coordinator, request, state, indices, None).await
+}
+
+pub(super) async fn page(coordinator: Arc<Coordinator>, request: Request) -> Result<Response> {
+    let state = read_state(&coordinator, &request)?;
+    let (indices, page) = paging::indices(&state, &request, IndexOptions::ANY_STATE)?;
+    respond(coordinator, request, state, indices, Some(page)).await
+}
+
+async fn respond(
+    coordinator: Arc<Coordinator>,
+    request: Request,
+    state: Arc<ClusterState>,
+    mut indices: Vec<Arc<IndexMeta>>,
+    page: Option<Page>,
+) -> Result<Response> {
+    let params = &request.params;
     let measures_closed = params.flag("include_unloaded_segments", false)?;
-    let table = Table::new(columns(), params, request.wants_structured)?;
-    let mut indices = reportable(&state, &request, IndexOptions::ANY_STATE)?;
+    let table = Table::new(columns(), params, request.wants_structured)?.on_page(page);
+    indices.iter().try_for_each(|index| index.check_block(Access::ReadMetadata))?;
     if let Some(wanted) = params.get("health").map(parse_status).transpose()? {
         indices.retain(|index| state.index_tally(index.id).health() == wanted);
     }
-    let measured: Vec<_> = indices.iter().filter(|index| measures_closed || !index.is_closed).cloned().collect();
-    let (count, stats) = (indices.len(), stats_for(&table, &coordinator, &state, &measured).await);
+    let measured =
+        indices.iter().filter(|index| measures_closed || !index.is_closed).flat_map(|index| index.shards()).collect();
+    let (count, stats) = (indices.len(), stats_for(&table, &coordinator, &request, &state, measured).await?);
     let row = move |index: Arc<IndexMeta>| {
         let (copies, primaries) = primaries_first(&state, &stats, std::slice::from_ref(&index));
         Row {

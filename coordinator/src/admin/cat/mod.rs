@@ -6,6 +6,7 @@ mod empty;
 mod health;
 mod indices;
 mod nodes;
+mod paging;
 mod pending_tasks;
 mod recovery;
 mod segments;
@@ -20,7 +21,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use shoal_model::units::format_instant;
-use shoal_model::{ClusterState, IndexMeta, Result};
+use shoal_model::{ClusterState, Result, ShardId};
 use shoal_rpc::shards::ShardStats;
 use table::{Cell, Column, Table};
 
@@ -33,7 +34,16 @@ use crate::resolve::IndexOptions;
 
 pub(super) fn routes() -> Vec<Route> {
     let routes = [
-        Route::new(&[Method::GET], &["/_cat"], help),
+        Route::new(&[Method::GET], &["/_cat"], |coordinator, _| help(coordinator, "/_cat/")),
+        Route::new(&[Method::GET], &["/_list"], |coordinator, _| help(coordinator, "/_list/")),
+        Route::new(&[Method::GET], &["/_list/indices", "/_list/indices/{index}"], indices::page)
+            .params(IndexOptions::PARAMS)
+            .params(READ_PARAMS)
+            .params(paging::PARAMS)
+            .params(indices::PARAMS),
+        Route::new(&[Method::GET], &["/_list/shards", "/_list/shards/{index}"], shards::page)
+            .params(READ_PARAMS)
+            .params(paging::PARAMS),
         Route::new(&[Method::GET], &["/_cat/aliases", "/_cat/aliases/{name}"], aliases::list)
             .params(IndexOptions::PARAMS)
             .params(&["local"]),
@@ -42,7 +52,7 @@ pub(super) fn routes() -> Vec<Route> {
         Route::new(&[Method::GET], &["/_cat/indices", "/_cat/indices/{index}"], indices::list)
             .params(IndexOptions::PARAMS)
             .params(READ_PARAMS)
-            .params(&["health", "include_unloaded_segments", "pri"]),
+            .params(indices::PARAMS),
         Route::new(&[Method::GET], &["/_cat/shards", "/_cat/shards/{index}"], shards::list).params(READ_PARAMS),
         Route::new(&[Method::GET], &["/_cat/allocation", "/_cat/allocation/{node_id}"], nodes::allocation)
             .params(READ_PARAMS),
@@ -79,8 +89,8 @@ pub(super) fn routes() -> Vec<Route> {
     routes.map(|route| route.params(table::PARAMS)).into()
 }
 
-async fn help(coordinator: Arc<Coordinator>, _: Request) -> Result<Response> {
-    let paths: BTreeSet<&str> = coordinator.router.paths().filter(|path| path.starts_with("/_cat/")).collect();
+async fn help(coordinator: Arc<Coordinator>, prefix: &str) -> Result<Response> {
+    let paths: BTreeSet<&str> = coordinator.router.paths().filter(|path| path.starts_with(prefix)).collect();
     Ok(Response::text(["=^.^="].into_iter().chain(paths).flat_map(|line| [line, "\n"]).collect::<String>()))
 }
 
@@ -88,10 +98,17 @@ async fn help(coordinator: Arc<Coordinator>, _: Request) -> Result<Response> {
 async fn stats_for<R: Send + 'static>(
     table: &Table<R>,
     coordinator: &Coordinator,
+    request: &Request,
     state: &ClusterState,
-    indices: &[Arc<IndexMeta>],
-) -> Answers<ShardStats> {
-    if table.needs_nodes() { stats::gather(coordinator, state, indices).await } else { Answers::default() }
+    shards: Vec<ShardId>,
+) -> Result<Answers<ShardStats>> {
+    if !table.needs_nodes() {
+        return Ok(Answers::default());
+    }
+    // Each is held as it came, decoded, and in its row.
+    let copies: usize = shards.iter().filter_map(|shard| state.shard(*shard)).map(|it| it.assignments().count()).sum();
+    request.charge.add(copies * 3 * size_of::<ShardStats>())?;
+    Ok(stats::gather_shards(coordinator, state, shards).await)
 }
 
 /// An optional column with the sum of `stat` over a row's shards, empty where none answered.

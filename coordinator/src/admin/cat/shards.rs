@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use shoal_model::units::format_instant;
-use shoal_model::{Node, Result, Shortage};
+use shoal_model::{ClusterState, IndexMeta, Node, Result, Shortage};
 use shoal_rpc::shards::ShardStats;
 
+use super::paging::{self, Page, Run};
 use super::table::{Cell, Column, Table};
 use super::{stat_column, stats_for};
 use crate::Coordinator;
-use crate::admin::broadcast::copies;
 use crate::admin::copies::ListedCopy;
 use crate::admin::stats::{STATS, checkpoints};
 use crate::admin::{named_indices, now_millis, read_state};
@@ -29,16 +29,37 @@ struct Row {
     stats: Option<ShardStats>,
 }
 
+const EVERY_INDEX: IndexOptions = IndexOptions { expand_hidden: true, ..IndexOptions::ANY_STATE };
+
 pub(super) async fn list(coordinator: Arc<Coordinator>, request: Request) -> Result<Response> {
     let state = read_state(&coordinator, &request)?;
-    let table = Table::new(columns(), &request.params, request.wants_structured)?;
-    let indices = named_indices(&state, &request, IndexOptions { expand_hidden: true, ..IndexOptions::ANY_STATE })?;
-    let count = copies(&state, &indices) as usize;
-    let mut stats = stats_for(&table, &coordinator, &state, &indices).await.succeeded;
+    let whole = |index: Arc<IndexMeta>| (index.clone(), 0..index.keys.shards);
+    let runs = named_indices(&state, &request, EVERY_INDEX)?.into_iter().map(whole).collect();
+    respond(coordinator, request, state, runs, None).await
+}
+
+pub(super) async fn page(coordinator: Arc<Coordinator>, request: Request) -> Result<Response> {
+    let state = read_state(&coordinator, &request)?;
+    let (runs, page) = paging::shards(&state, &request, EVERY_INDEX)?;
+    respond(coordinator, request, state, runs, Some(page)).await
+}
+
+async fn respond(
+    coordinator: Arc<Coordinator>,
+    request: Request,
+    state: Arc<ClusterState>,
+    runs: Vec<Run>,
+    page: Option<Page>,
+) -> Result<Response> {
+    let table = Table::new(columns(), &request.params, request.wants_structured)?.on_page(page);
+    let count = runs.iter().map(|(index, run)| run.len() * (1 + index.settings.number_of_replicas as usize)).sum();
+    let shards = runs.iter().flat_map(|(index, run)| run.clone().map(|number| index.shard(number))).collect();
+    let mut stats = stats_for(&table, &coordinator, &request, &state, shards).await?.succeeded;
     let rows = move || {
         let mut rows = Vec::with_capacity(count);
-        for index in &indices {
-            for (shard, routing) in index.shards().zip(state.shards(index.id)) {
+        for (index, run) in &runs {
+            let shards = run.clone().map(|number| index.shard(number));
+            for (shard, routing) in shards.filter_map(|shard| Some((shard, state.shard(shard)?))) {
                 let shortage = |copy: ListedCopy| {
                     let shortage = routing.shortage_in(index);
                     Shortage {

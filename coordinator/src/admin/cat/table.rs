@@ -8,6 +8,7 @@ use shoal_model::units::{byte_unit, format_bytes, format_time, time_unit};
 use shoal_model::{Error, Result};
 use shoal_source::glob;
 
+use super::paging::Page;
 use crate::Coordinator;
 use crate::http::{Params, Request, Response};
 
@@ -99,6 +100,7 @@ pub(super) struct Table<R> {
     structured: bool,
     byte_unit: Option<u64>,
     time_unit: Option<Duration>,
+    page: Option<Page>,
 }
 
 impl<R: Send + 'static> Table<R> {
@@ -112,7 +114,12 @@ impl<R: Send + 'static> Table<R> {
             structured,
             byte_unit: unit(params, "bytes", byte_unit)?,
             time_unit: unit(params, "time", time_unit)?,
+            page: None,
         })
+    }
+
+    pub fn on_page(self, page: Option<Page>) -> Self {
+        Self { page, ..self }
     }
 
     pub fn needs_nodes(&self) -> bool {
@@ -174,14 +181,18 @@ impl<R: Send + 'static> Table<R> {
 
     fn to_json(&self, rows: Vec<Vec<Option<String>>>) -> Value {
         let headers = || self.shown.iter().map(|(header, _)| header.clone());
-        rows.into_iter().map(|row| headers().zip(row.into_iter().map(Value::from)).collect::<Map<_, _>>()).collect()
+        let rows = rows.into_iter().map(|row| headers().zip(row.into_iter().map(Value::from)).collect::<Map<_, _>>());
+        let Some(Page { subject, next_token }) = &self.page else { return rows.collect() };
+        [("next_token", next_token.clone().into()), (subject, rows.collect::<Value>())].into_iter().collect()
     }
 
     fn to_text(&self, rows: Vec<Vec<Option<String>>>) -> String {
         let headers = self.headers.then(|| self.shown.iter().map(|(header, _)| header.clone()).collect());
         let rows = rows.into_iter().map(|row| row.into_iter().map(Option::unwrap_or_default).collect());
         let right: Vec<bool> = self.shown.iter().map(|(_, column)| self.columns[*column].right_aligned).collect();
-        align(&headers.into_iter().chain(rows).collect::<Vec<_>>(), &right)
+        let token =
+            self.page.as_ref().map(|page| format!("next_token {}\n", page.next_token.as_deref().unwrap_or("null")));
+        align(&headers.into_iter().chain(rows).collect::<Vec<_>>(), &right) + &token.unwrap_or_default()
     }
 
     fn help(&self) -> String {

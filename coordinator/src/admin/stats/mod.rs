@@ -31,8 +31,16 @@ pub(super) async fn gather(
     state: &ClusterState,
     indices: &[Arc<IndexMeta>],
 ) -> Answers<ShardStats> {
+    gather_shards(coordinator, state, shards_of(indices)).await
+}
+
+pub(super) async fn gather_shards(
+    coordinator: &Coordinator,
+    state: &ClusterState,
+    shards: Vec<ShardId>,
+) -> Answers<ShardStats> {
     let ask = |node: Arc<dyn DataService>, shards| async move { node.stats(shards).await };
-    broadcast(coordinator, state, shards_of(indices), |copy, _| copy.is_started(), ask).await
+    broadcast(coordinator, state, shards, |copy, _| copy.is_started(), ask).await
 }
 
 /// What the copies of these indices answered, and how many of those, at the front, are primaries.

@@ -5,15 +5,15 @@
 
 use std::future::pending;
 use std::pin::pin;
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use shoal_model::{Change, ClusterState, Diff, Error, ErrorKind, Result};
+use shoal_model::{Change, Error, ErrorKind, Result};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{Contact, Membership, Resident, in_touch};
-use crate::sessions::{Checks, Follow, Join, Joined, LEASE, Position, Update};
+use crate::parts::{Assembly, Update};
+use crate::sessions::{Checks, Follow, Join, Joined, LEASE, Position};
 use crate::transport::Elected;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(25);
@@ -52,15 +52,26 @@ impl Membership {
     async fn join(&self, resident: Option<&dyn Resident>) -> Result<(Elected, Joined)> {
         let elected = self.transport.find_master().await?;
         let state = self.view.current();
-        let (known, copies) = match resident {
-            Some(resident) if self.has_state() => (Some(Position::of(&state)), resident.copies().await?),
-            Some(resident) => (resident.stored(), resident.copies().await?),
+        let known = match resident {
+            Some(resident) => self.has_state().then(|| Position::of(&state)).or(resident.stored()),
             // What a master founded on a wiped metastore must not bind a node once that is rebuilt.
-            None => ((!state.is_blank()).then(|| Position::of(&state)), Vec::new()),
+            None => (!state.is_blank()).then(|| Position::of(&state)),
+        };
+        let mut request = Join { node: self.config.node.clone(), known, copies: resident.is_none().then(Vec::new) };
+        let join = async {
+            loop {
+                match (elected.service.join(request.clone()).await?, resident) {
+                    (Some(joined), _) => return Ok(joined),
+                    (None, Some(resident)) if request.copies.is_none() => {
+                        request.copies = Some(resident.copies().await?)
+                    }
+                    (None, _) => return Err(Error::new(ErrorKind::IllegalState, "the master has not taken this node")),
+                }
+            }
         };
         let joined = tokio::select! {
             biased;
-            joined = elected.service.join(Join { node: self.config.node.clone(), known, copies }) => joined?,
+            joined = join => joined?,
             error = self.superseded(elected.ticket) => return Err(error),
         };
         tracing::info!("joined the cluster [{}] under master [{}]", joined.position.cluster, joined.master);
@@ -90,14 +101,18 @@ impl Membership {
                 error = self.ping(&contact, elected.ticket, interval, &confirm) => error,
             }
         });
+        let mut assembly = Assembly::default();
         loop {
             confirm();
-            let update = tokio::select! {
+            let parts = tokio::select! {
                 biased;
                 error = &mut lost => return error,
-                update = contact.service.follow(Follow { session, applied: applied() }) => update,
+                parts = contact.service.follow(Follow { session, applied: applied() }) => parts,
             };
-            let mut taken = pin!(async { self.take(update?, resident).await });
+            let mut taken = pin!(async {
+                let Some(update) = assembly.add(&self.view.current(), parts?)? else { return Ok(()) };
+                self.take(update, resident).await
+            });
             tokio::select! {
                 biased;
                 taken = &mut taken => if let Err(error) = taken { return error },
@@ -164,40 +179,17 @@ impl Membership {
         (elected.ticket != ticket).then(|| Error::new(ErrorKind::NoMaster, "another master has been elected"))
     }
 
-    async fn take(&self, update: Update, resident: Option<&dyn Resident>) -> Result<()> {
-        let state = match update {
-            Update::Snapshot(state) => {
-                self.transport.meet(&state);
-                if let Some(resident) = resident {
-                    resident.reset(&state).await?;
-                }
-                state
-            }
-            Update::Diffs(diffs) => {
-                let state = Arc::new(advance(&self.view.current(), &diffs)?);
-                let mut changes = diffs.iter().flat_map(|diff| &diff.changes);
-                if changes.any(|change| matches!(change, Change::PutNode(_) | Change::RemoveNode(_))) {
-                    self.transport.meet(&state);
-                }
-                if let Some(resident) = resident {
-                    resident.apply(&diffs, &state).await?;
-                }
-                state
-            }
-        };
+    async fn take(&self, Update { state, diffs }: Update, resident: Option<&dyn Resident>) -> Result<()> {
+        let is_of_nodes = |change: &Change| matches!(change, Change::PutNode(_) | Change::RemoveNode(_));
+        if diffs.as_ref().is_none_or(|diffs| diffs.iter().flat_map(|diff| &diff.changes).any(is_of_nodes)) {
+            self.transport.meet(&state);
+        }
+        match (resident, diffs) {
+            (Some(resident), Some(diffs)) => resident.apply(&diffs, &state).await?,
+            (Some(resident), None) => resident.reset(&state).await?,
+            (None, _) => {}
+        }
         self.view.reset(state);
         Ok(())
     }
-}
-
-fn advance(state: &ClusterState, diffs: &[Arc<Diff>]) -> Result<ClusterState> {
-    let mut state = state.clone();
-    for diff in diffs {
-        if diff.version != state.version.next() {
-            let reason = format!("the master sent version [{}] after [{}]", diff.version, state.version);
-            return Err(Error::new(ErrorKind::IllegalState, reason));
-        }
-        state.apply(diff);
-    }
-    Ok(state)
 }

@@ -165,6 +165,12 @@ impl Membership {
         Ok(version)
     }
 
+    /// Commits news of this node's shards, and returns once it is in the view. The nodes that it concerns act on it as
+    /// soon as they have it, so waiting for the others would gain nothing.
+    pub async fn report(&self, task: Task) -> Result<()> {
+        self.view.catch_up(self.commit(task, PATIENCE).await?).await.map(drop)
+    }
+
     /// Leaves the cluster for good, so that nobody has to find out. Without a master there is nobody to tell.
     pub async fn leave(&self) {
         self.is_leaving.store(true, Ordering::SeqCst);

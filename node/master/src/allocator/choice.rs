@@ -113,7 +113,11 @@ impl Candidate<'_> {
             if best.is_some_and(|(fault, choice)| fault == PERFECT && is_settled(choice)) {
                 break;
             }
-            let fault = (self.has_failed_on(node), loads.count(self.index.id, node));
+            if best.is_some_and(|(fault, _)| fault == PERFECT) && self.closed_gate(node).is_some() {
+                continue;
+            }
+            let is_doubtful = self.has_failed_on(node) || self.known.allocator.suspects.contains(&node);
+            let fault = (is_doubtful, loads.count(self.index.id, node));
             let is_better = best.is_none_or(|(least, _)| fault < least);
             let may_stand_in = best.is_some_and(|(least, choice)| fault == least && !is_settled(choice));
             if (is_better || may_stand_in) && self.may_be_on(node) {

@@ -214,22 +214,41 @@ impl Loads {
     }
 
     fn edit(&mut self, node: NodeId, edit: impl FnOnce(&mut NodeLoad)) {
-        let before = self.weight_of(node);
-        edit(self.nodes.entry(node).or_default());
-        let after = self.weight_of(node);
+        let load = self.nodes.entry(node).or_default();
+        let held = load.staying;
+        edit(load);
+        let holds = load.staying;
+        if held == holds || self.ranked.is_empty() {
+            return;
+        }
+        let (before, after) = (self.weigh(held), self.weigh(holds));
         if before != after && self.ranked.remove(&(before, node)).is_some() {
             self.ranked.insert((after, node));
         }
     }
 
     pub fn resize(&mut self, shard: ShardId, routing: &ShardRouting, size: Size) {
-        let growth = i128::from(size.bytes) - i128::from(self.size(shard).bytes);
-        self.remove(shard, routing);
+        let old = self.size(shard);
         self.sizes.insert(shard, size);
-        self.add(shard, routing);
-        // Only a node's own report says what it has free: the bytes may have been there all along.
-        for assignment in routing.active_copies() {
-            self.edit(assignment.node, |load| load.disk.iter_mut().for_each(|disk| disk.capacity += growth));
+        let exchange =
+            |total: &mut Size| [(old, -1), (size, 1)].into_iter().for_each(|(it, sign)| total.count(it, sign));
+        for assignment in routing.assignments() {
+            let stays = routing.moving_from(assignment.node).is_none();
+            if stays {
+                exchange(&mut self.total);
+            }
+            self.edit(assignment.node, |load| {
+                if stays {
+                    exchange(&mut load.staying);
+                }
+                if assignment.is_started() {
+                    load.stored_bytes = load.stored_bytes.wrapping_sub(old.bytes).wrapping_add(size.bytes);
+                    // Only a node's own report says what it has free: the bytes may have been there all along.
+                    load.disk
+                        .iter_mut()
+                        .for_each(|disk| disk.capacity += i128::from(size.bytes) - i128::from(old.bytes));
+                }
+            });
         }
     }
 

@@ -32,6 +32,8 @@ pub(crate) struct Allocator {
     pub loads: Loads,
     pub data_nodes: usize,
     pub next_due: Option<i64>,
+    /// The nodes that have fallen silent. They get a copy only if no other can.
+    pub suspects: OrdSet<NodeId>,
     agenda: Agenda,
     search: Search,
     /// Each awareness attribute, and how many values it has.
@@ -46,7 +48,10 @@ pub(crate) struct Allocator {
 impl Allocator {
     pub fn new(state: &ClusterState) -> Self {
         let mut allocator = Self { next_due: Some(0), ..Self::default() };
-        for index in state.indices_with_prefix("") {
+        // In the order of the tallies' keys, so that each grows at its end.
+        let mut indices: Vec<_> = state.indices_with_prefix("").collect();
+        indices.sort_by_cached_key(|index| index.id);
+        for index in indices {
             allocator.note_index(index);
             let settings = &index.settings.allocation;
             let is_confined = !settings.filters.is_empty() || settings.shards_per_node.is_some();

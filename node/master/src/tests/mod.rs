@@ -7,6 +7,7 @@ mod rig;
 pub(crate) mod scale;
 mod seeded;
 mod service;
+mod spreading;
 mod world;
 
 use std::sync::Arc;

@@ -1,5 +1,6 @@
 //! Masters and members on a network that can freeze or cut a process, over a store that holds elections.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::future::pending;
 use std::sync::Arc;
@@ -9,7 +10,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use bytes::Bytes;
 use parking_lot::Mutex;
-use shoal_metastore::Metastore;
+use shoal_metastore::{Folding, Metastore};
 use shoal_model::{
     ClusterId, ClusterState, CopyId, Diff, Error, ErrorKind, Node, NodeId, Result, Roles, ShardId, chance,
 };
@@ -23,6 +24,11 @@ use crate::{Master, MasterConfig};
 
 pub const DATA: Roles = Roles { master: false, data: true, coordinator: false };
 pub const COORDINATOR: Roles = Roles { master: false, data: false, coordinator: true };
+
+thread_local! {
+    /// The bytes of the largest that a master has given.
+    pub static LARGEST_ANSWER: Cell<usize> = const { Cell::new(0) };
+}
 
 /// Lets things through unless it is shut.
 #[derive(Clone, Default)]
@@ -40,6 +46,8 @@ impl Gate {
 
 pub struct World {
     pub state: Mutex<ClusterState>,
+    /// Every diff that was committed.
+    log: Mutex<Vec<Diff>>,
     /// The next commit is stored, but its master does not hear so.
     pub loses_next_answer: AtomicBool,
     leader: watch::Sender<Option<(u64, Node)>>,
@@ -60,6 +68,7 @@ impl World {
         chance::seed_this_thread(Some(1));
         Arc::new(Self {
             state: Mutex::new(ClusterState::empty(ClusterId::random())),
+            log: Mutex::default(),
             loses_next_answer: AtomicBool::new(false),
             leader: watch::Sender::new(None),
             elections: AtomicU64::new(0),
@@ -143,14 +152,19 @@ impl Metastore for Seat {
 
     async fn commit(&self, diff: Arc<Diff>) -> Result<()> {
         self.world.state.lock().apply(&diff);
+        self.world.log.lock().push(Diff::clone(&diff));
         match self.world.loses_next_answer.swap(false, SeqCst) {
             true => Err(Error::new(ErrorKind::OutcomeUnknown, "the answer was lost")),
             false => Ok(()),
         }
     }
 
-    async fn fold(&self, _: Arc<ClusterState>) -> Result<()> {
-        Ok(())
+    async fn fold(&self, _: Arc<ClusterState>) -> Result<Folding> {
+        Ok(Folding::Done)
+    }
+
+    fn take_history(&self) -> Vec<Diff> {
+        self.world.log.lock().clone()
     }
 }
 
@@ -184,6 +198,7 @@ impl Link for Wire {
         travel().await;
         let services = Services { master: Some(master.clone()), ..Services::default() };
         let answer = services.dispatch(service, method, request).await;
+        LARGEST_ANSWER.set(answer.iter().map(Bytes::len).fold(LARGEST_ANSWER.get(), usize::max));
         travel().await;
         answer
     }

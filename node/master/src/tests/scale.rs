@@ -1,8 +1,10 @@
-//! What changes cost in a large cluster, counted in looks at what a node holds of an index, and how many copies they move.
+//! What changes cost in a large cluster: in looks at an index or at what a node holds of one, in bytes, and in moves.
 
 use std::cell::Cell;
 
 use shoal_model::{Change, ClusterSettingsUpdate};
+
+use shoal_rpc::master::AliasAction;
 
 use super::*;
 
@@ -17,6 +19,8 @@ struct Fleet {
     nodes: u32,
     indices: u32,
     recoveries: usize,
+    /// Of the diffs, before they are compressed.
+    bytes: usize,
 }
 
 fn id(number: u32) -> NodeId {
@@ -28,7 +32,7 @@ impl Fleet {
     fn new(nodes: u32, copies: u32) -> Self {
         shoal_model::chance::seed_this_thread(Some(1));
         let known = Knowledge::new(ClusterState::empty(ClusterId::random()));
-        let mut fleet = Self { known, now_millis: 0, nodes: 0, indices: 0, recoveries: 0 };
+        let mut fleet = Self { known, now_millis: 0, nodes: 0, indices: 0, recoveries: 0, bytes: 0 };
         let settings =
             json!({"cluster.routing.allocation": {"awareness.attributes": "zone", "cluster_concurrent_rebalance": 20}});
         fleet.settle(vec![Task::Configure(ClusterSettingsUpdate::from_json(&settings).unwrap())]);
@@ -48,6 +52,7 @@ impl Fleet {
             let planned = plan(self.known.clone(), tasks, inputs);
             assert!(planned.answers.iter().all(Result::is_ok));
             self.known = planned.known;
+            self.bytes += planned.diff.iter().map(|diff| shoal_rpc::wire::encode(diff).unwrap().len()).sum::<usize>();
             for change in planned.diff.into_iter().flat_map(|diff| diff.changes) {
                 let Change::PutShard(shard, routing) = change else { continue };
                 for new in routing.assignments().filter(|it| it.since == routing.version) {
@@ -101,6 +106,32 @@ fn creating_an_index_costs_about_the_same_in_a_large_cluster() {
         (0..30).map(|_| fleet.add_index().0).sum::<usize>()
     });
     assert!(large < 2 * small, "{large} looks against {small}");
+}
+
+#[test]
+fn a_change_visits_and_sends_no_more_in_a_large_cluster() {
+    let add =
+        |index: &str| AliasAction::Add { indices: vec![index.into()], names: vec!["a".into()], alias: <_>::default() };
+    let remove = AliasAction::Remove { indices: vec!["index-1".into()], patterns: vec!["a".into()], must_exist: None };
+    let tasks = [
+        Task::CreateIndex(Box::new(super::index_with("new", &json!({"number_of_shards": 5})))),
+        Task::PutMapping { indices: vec!["index-1".into()], mapping: json!({"properties": {"n": {"type": "long"}}}) },
+        Task::UpdateAliases(vec![add("index-1")]),
+        Task::UpdateAliases(vec![remove, add("index-2")]),
+        // Deleting another would leave gaps, and balancing would fill them.
+        Task::DeleteIndices(vec!["new".into()]),
+    ];
+    let [small, large] = [(15, 2), (nodes(), 30)].map(|(nodes, copies)| {
+        let mut fleet = Fleet::new(nodes, copies);
+        tasks.clone().map(|task| {
+            let (looks, bytes) = (fleet.known.state.looks(), fleet.bytes);
+            fleet.settle(vec![task]);
+            (fleet.known.state.looks() - looks, fleet.bytes - bytes)
+        })
+    });
+    for ((few_looks, few_bytes), (looks, bytes)) in small.into_iter().zip(large) {
+        assert!(few_looks > 0 && looks <= 2 * few_looks && bytes * 10 <= few_bytes * 12, "{large:?} against {small:?}");
+    }
 }
 
 #[test]
