@@ -1,6 +1,7 @@
 //! `_cat/health`
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use shoal_model::Result;
 
@@ -14,7 +15,7 @@ pub(super) async fn list(coordinator: Arc<Coordinator>, request: Request) -> Res
     let backlog = backlog(&coordinator, &request.params).await?;
     let state = coordinator.state();
     let (tally, data_nodes) = (state.tally(), state.nodes().filter(|node| node.roles.data).count());
-    let longest_wait = if backlog.tasks == 0 { Cell::text("-") } else { Cell::Time(backlog.longest_wait) };
+    let longest_wait = longest_wait(backlog.longest_wait);
     let left = [
         ("cluster,cl", "name of the cluster", Cell::text(&coordinator.config.cluster_name)),
         ("status,st", "green, yellow or red", Cell::text(status_name(tally.health()))),
@@ -43,4 +44,20 @@ pub(super) async fn list(coordinator: Arc<Coordinator>, request: Request) -> Res
     let columns = clock.into_iter().chain(left.map(column)).chain(right.map(column).map(Column::right)).collect();
     let table = Table::new(columns, &request.params, request.wants_structured)?;
     table.respond(&coordinator, &request, 1, || vec![()]).await
+}
+
+/// OpenSearch counts a wait of under a millisecond as none, and scripts that parse the column expect no smaller unit.
+fn longest_wait(wait: Duration) -> Cell {
+    if wait < Duration::from_millis(1) { Cell::text("-") } else { Cell::Time(wait) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wait_of_under_a_millisecond_is_none() {
+        assert!(matches!(longest_wait(Duration::from_micros(957)), Cell::Text(text) if text == "-"));
+        assert!(matches!(longest_wait(Duration::from_millis(1)), Cell::Time(_)));
+    }
 }
