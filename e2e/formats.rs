@@ -6,7 +6,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::harness::Server;
+use crate::harness::{Feed, Server};
 
 #[test]
 fn every_stored_format_opens_whole() {
@@ -19,6 +19,8 @@ fn every_stored_format_opens_whole() {
         assert!(Command::new("tar").arg("-xzf").arg(archive).arg("-C").arg(data.path()).status().unwrap().success());
         let server = Server::start_in(data);
         check(&server);
+        server.call("POST /_recycle_bin/wrecks/_restore").has_status(200);
+        server.call("GET /wrecks/_doc/1?routing=reef").ok(json!({"_version": 1, "_primary_term": 1001}));
         server.call("POST /boats/_forcemerge?max_num_segments=1").ok(json!({"_shards": {"failed": 0}}));
         check(&server);
     }
@@ -34,6 +36,8 @@ fn check(server: &Server) {
     assert_eq!(count(json!({"nested": {"path": "crew", "query": {"terms": {"crew.name": ["a7", "a8", "a599"]}}}})), 2);
     let sum = json!({"size": 0, "aggs": {"tons": {"sum": {"field": "tons"}}}});
     server.send("POST /boats/_search", sum).ok(json!({"aggregations": {"tons": {"value": 180_284.0}}}));
+    let changes = Feed::new("boats", "").drain(server);
+    assert_eq!((changes.len(), &changes[600..]), (604, &["-7", "+8", "+600", "-9"].map(String::from)[..]));
     server.call("GET /boats/_doc/8").ok(json!({"_version": 2, "_source": {"log": "the new boat left port 8"}}));
     server.call("GET /boats/_doc/599?stored_fields=flag").ok(json!({"_seq_no": 599, "fields": {"flag": ["f2"]}}));
 }

@@ -1,6 +1,7 @@
 //! Tests that start the real `shoal` binary and speak to it over HTTP.
 #![cfg(test)]
 
+mod changes;
 mod cluster;
 mod cold;
 mod faults;
@@ -11,6 +12,8 @@ mod load;
 mod observing;
 mod overload;
 mod process;
+mod rebuilds;
+mod recycle_bin;
 mod rest;
 mod security;
 mod several_nodes;

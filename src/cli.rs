@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 use shoal_import::ImportArgs;
-use shoal_load::LoadArgs;
+use shoal_load::{LoadArgs, TailArgs};
 use shoal_operator::InPod;
 use tracing::level_filters::LevelFilter;
 
@@ -57,6 +57,8 @@ pub enum Command {
     Rebuild(RebuildArgs),
     /// Load JSON Lines, bulk NDJSON, a JSON array or CSV into an index
     Load(LoadArgs),
+    /// Print an index's writes and deletes as they happen
+    Tail(TailArgs),
     /// Copy indices and templates from a running Elasticsearch or OpenSearch
     Import(ImportArgs),
     /// Run the Kubernetes operator

@@ -26,6 +26,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 fn main() -> ExitCode {
     let outcome = match Cli::parse().into_command() {
         Command::Load(args) => return shoal_load::run(args),
+        Command::Tail(args) => return shoal_load::tail(args),
         Command::Import(args) => return shoal_import::run(args),
         Command::Operator(args) => process::block_on(operator::run(args)),
         Command::Crds => operator::print_crds(),

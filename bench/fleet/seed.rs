@@ -47,6 +47,7 @@ pub async fn write(
             mapping_version: 1,
             aliases: BTreeMap::new(),
             is_closed: false,
+            succession: Default::default(),
             lineage: Lineage::default(),
         });
         state.apply_change(&Change::PutIndex(index.clone()));

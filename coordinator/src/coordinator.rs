@@ -90,10 +90,17 @@ impl Coordinator {
         let locking = tokio::spawn(self.clone().lock_cluster());
         let policies = tokio::spawn(crate::admin::lifecycle::run(self.clone()));
         let snapshots = tokio::spawn(crate::snapshots::run(self.clone()));
+        let rebuilds = tokio::spawn(self.clone().drive_rebuilds());
         http::serve(self.clone(), listener, leave).await;
+        rebuilds.abort();
         snapshots.abort();
         policies.abort();
         locking.abort();
+    }
+
+    /// Takes the rebuilds that fall to this coordinator to their end, for as long as it runs. [`Self::serve`] does too.
+    pub async fn drive_rebuilds(self: Arc<Self>) {
+        match crate::rebuilds::run(self).await {}
     }
 
     /// Answers one request that came by no connection.

@@ -3,6 +3,7 @@
 //! A handler is an `async fn(Arc<Coordinator>, Request) -> Result<Response>`, listed in its module's `routes()`.
 
 mod admin;
+mod changes;
 mod coordinator;
 mod cut_off;
 mod documents;
@@ -11,6 +12,7 @@ mod info;
 mod metrics;
 mod pipelines;
 mod placement;
+mod rebuilds;
 mod reindex;
 mod resolve;
 #[cfg(test)]
@@ -39,6 +41,7 @@ fn routes() -> impl Iterator<Item = http::Route> {
     let jobs = [pipelines::routes(), reindex::routes(), security::routes(), snapshots::routes(), tasks::routes()];
     [info::routes(), documents::routes(), search::routes(), scripts::routes(), admin::routes()]
         .into_iter()
+        .chain([changes::routes(), rebuilds::routes()])
         .chain(jobs)
         .flatten()
 }

@@ -49,6 +49,7 @@ pub fn index(name: &str, settings: Value, aliases: Value) -> Arc<IndexMeta> {
         settings: Arc::new(settings),
         mapping_version: 0,
         is_closed: false,
+        succession: Default::default(),
         lineage: Default::default(),
         aliases: serde_json::from_value::<BTreeMap<Arc<str>, Alias>>(aliases).unwrap(),
     })
@@ -126,7 +127,7 @@ impl DocumentService for Peers {
                 Action::Index(source) if source == "bad" => return Err(Error::parsing("bad")),
                 Action::Index(_) => (Outcome::Created, None),
                 Action::Update(update) => (Outcome::Noop, update.return_source.then_some(SOURCE.into())),
-                Action::Delete => (Outcome::NotFound, None),
+                Action::Delete | Action::Copy(_) => (Outcome::NotFound, None),
             };
             Ok(Written { outcome, version: 1, seq_no: SeqNo(seq_no), term: PrimaryTerm(1), source })
         };

@@ -1,4 +1,5 @@
-//! Every kind of fault, under load. `SHOAL_TEST_SEEDS` is the number of rounds, each in an order of its own.
+//! Every kind of fault, under load and rebuilds.
+//! `SHOAL_TEST_SEEDS` is the number of rounds, each in an order of its own.
 //! `SHOAL_TEST_FAULT` keeps only the faults whose names contain it.
 
 use std::thread::sleep;
@@ -6,10 +7,12 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use rustix::process::Signal;
+use serde_json::json;
 
 use super::hosts::in_namespace;
 use super::rig::{Cluster, Node, Shape, leader};
 use super::workload::{INDEX, Workload};
+use crate::harness::eventually;
 
 type Fault = fn(&mut Cluster, &Workload, &mut Rng);
 
@@ -116,6 +119,17 @@ fn elected(cluster: &mut Cluster) -> usize {
     cluster.masters.iter().position(|master| master.name == name).unwrap()
 }
 
+/// The fault that follows strikes somewhere in the middle of it.
+fn begin_rebuild(cluster: &Cluster, rng: &mut Rng) {
+    let shards = cluster.call(&format!("GET /{INDEX}/_count"))["_shards"]["total"].as_u64().unwrap();
+    let (line, body) = match rng.u8(..3) {
+        0 => ("_mapping?rebuild=true", json!({"properties": {"last": {"type": rng.choice(["keyword", "text"])}}})),
+        _ => ("_settings", json!({"number_of_shards": (shards + rng.u64(..3)) % 4 + 1})),
+    };
+    cluster.send(&format!("PUT /{INDEX}/{line}"), body).has_status(200);
+    sleep(Duration::from_millis(rng.u64(..500)));
+}
+
 #[test]
 fn no_fault_loses_or_repeats_an_acknowledged_write() {
     in_namespace(|| {
@@ -123,19 +137,25 @@ fn no_fault_loses_or_repeats_an_acknowledged_write() {
         let mut cluster = Cluster::start(Shape { etcd: 3, masters: 2, data: 3, coordinators: 2 }, &quick);
         let work = Workload::start(&cluster, 2);
         // A node whose volumes are wiped is a new one, and its copies would wait a minute for the old.
-        let delay = serde_json::json!({"unassigned.node_left.delayed_timeout": "15s"});
+        let delay = json!({"unassigned.node_left.delayed_timeout": "15s"});
         cluster.send(&format!("PUT /{INDEX}/_settings"), delay).has_status(200);
         for seed in 0..std::env::var("SHOAL_TEST_SEEDS").map_or(1, |seeds| seeds.parse().unwrap()) {
             let (mut rng, mut faults) = (Rng::with_seed(seed), FAULTS.to_vec());
             faults.retain(|(name, _)| std::env::var("SHOAL_TEST_FAULT").ok().is_none_or(|part| name.contains(&part)));
             assert!(!faults.is_empty(), "no fault has such a name");
             rng.shuffle(&mut faults);
-            for (name, fault) in faults {
+            for (number, (name, fault)) in faults.into_iter().enumerate() {
                 work.progress();
+                if number % 2 == 0 {
+                    begin_rebuild(&cluster, &mut rng);
+                }
                 println!("== round {seed}: {name}");
                 fault(&mut cluster, &work, &mut rng);
                 cluster.masters.iter().chain(&cluster.data).for_each(|node| node.host.cut_off_from(&[]));
                 cluster.settle();
+                let state = || cluster.call(&format!("GET /{INDEX}/_rebuild")).json[INDEX].take();
+                let last = eventually("the rebuild ends", || Some(state()).filter(|last| last["state"] != "running"));
+                assert_eq!(last["state"], "succeeded", "{last}");
             }
         }
         println!("{} requests failed", work.finish(&cluster, 2).len());

@@ -6,6 +6,7 @@ mod failover;
 mod faults;
 pub mod hosts;
 mod metadata;
+mod rebuilds;
 mod reports;
 mod restarts;
 pub mod rig;

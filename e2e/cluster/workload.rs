@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::rig::Cluster;
-use crate::harness::{Client, eventually, lines};
+use crate::harness::{Client, Feed, eventually, lines};
 
 pub const INDEX: &str = "work";
 const PAUSE: Duration = Duration::from_millis(20);
@@ -34,6 +34,7 @@ const STEPS: [Step; 4] = [Account::insert, Account::count, Account::update, Acco
 pub struct Workload {
     is_over: Arc<AtomicBool>,
     clients: Vec<(JoinHandle<Account>, Arc<AtomicU64>)>,
+    follower: Option<JoinHandle<Feed>>,
 }
 
 impl Workload {
@@ -59,7 +60,16 @@ impl Workload {
             };
             clients.push((thread::spawn(work), successes));
         }
-        Self { is_over, clients }
+        let (client, is_followed_enough) = (Client::new(cluster.url.clone()), is_over.clone());
+        let follow = move || {
+            let mut feed = Feed::new(INDEX, "timeout=1s");
+            while !is_followed_enough.load(Relaxed) {
+                feed.try_page(&client);
+                thread::sleep(10 * PAUSE);
+            }
+            feed
+        };
+        Self { is_over, clients, follower: Some(thread::spawn(follow)) }
     }
 
     /// Waits until every client has had several more requests answered.
@@ -78,6 +88,13 @@ impl Workload {
         cluster.call(&format!("POST /{INDEX}/_refresh")).ok(json!({"_shards": {"failed": 0}}));
         let documents = identical_copies(cluster, replicas);
 
+        let mut feed = self.follower.take().unwrap().join().unwrap();
+        feed.drain(cluster);
+        let state = |(id, it): (&String, &Value)| (id.clone(), it["_version"].clone(), it["_source"].clone());
+        assert!(
+            feed.documents.iter().map(state).eq(documents.iter().map(state)),
+            "the change feed tells another story"
+        );
         let tokens: BTreeSet<_> = documents.values().map(|hit| hit["_source"]["token"].as_str().unwrap()).collect();
         assert_eq!(tokens.len(), documents.len(), "a document was indexed twice");
         let promised = accounts.iter().flat_map(|account| &account.must_exist);

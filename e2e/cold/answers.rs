@@ -106,6 +106,7 @@ fn an_index_answers_alike_through_every_change_of_tier() {
     eventually("the last is swept", || files(bucket.path(), "seg").is_empty().then_some(()));
     assert_alike(&hot, &cold);
     cold.call("DELETE /logs").has_status(200);
+    cold.call("DELETE /_recycle_bin").has_status(200);
     eventually("nothing is left", || (files(bucket.path(), "manifest").len() + cold.cached_files() == 0).then_some(()));
 }
 
@@ -158,4 +159,31 @@ fn segments_go_cold_by_age_and_small_ones_are_merged_there() {
     eventually("the cache is within its size", || (server.cached_files() == 0).then_some(()));
     settle(json!({"index.cold_after": null}));
     server.await_tier("hot");
+}
+
+#[test]
+fn a_cold_index_outlasts_the_recycle_bin_and_is_resharded_from_the_bucket() {
+    let bucket = tempfile::tempdir().unwrap();
+    let mut server = Server::on_directory(bucket.path(), &[]);
+    for index in ["logs", "witness"] {
+        create(&server, index, 0);
+        load(&server, index, 0..500);
+        set_tier(&server, index, "cold");
+    }
+    server.await_tier("cold");
+    server.call("DELETE /logs,witness").has_status(200);
+    server.restart_without_cache();
+    server.call("DELETE /_recycle_bin/witness").has_status(200);
+    eventually("only the purged index is swept", || (files(bucket.path(), "seg").len() == 1).then_some(()));
+    server.call("POST /_recycle_bin/logs/_restore").ok(json!({"shards_acknowledged": true}));
+    assert_eq!(sources(&server, "logs"), log_lines(0..500));
+
+    let old = files(bucket.path(), "seg");
+    let settings = json!({"number_of_shards": 2, "resharding.keep_previous": "1s"});
+    server.send("PUT /logs/_settings?wait_for_completion=true", settings).has_status(200);
+    let are_new = |now: Vec<_>| now.len() >= 2 && !now.contains(&old[0]);
+    eventually("the bucket has only the new shards", || are_new(files(bucket.path(), "seg")).then_some(()));
+    let mut found = sources(&server, "logs");
+    found.sort_by_key(|source| source["@timestamp"].as_u64());
+    assert_eq!(found, log_lines(0..500));
 }

@@ -38,6 +38,7 @@ fn another_cluster_restores_an_index_and_neither_deletes_what_the_other_has() {
     let third = start();
     third.call("POST /_cold/_restore").has_status(400).mentions("several indices named [logs]");
     first.call("DELETE /logs").has_status(200);
+    first.call("DELETE /_recycle_bin").has_status(200);
     let runtime = tokio::runtime::Runtime::new().unwrap();
     eventually("only one cluster has objects", || {
         (runtime.block_on(s3.bucket("shared").children("")).unwrap().len() == 1).then_some(())
@@ -88,6 +89,7 @@ fn a_snapshot_or_a_split_of_a_cold_index_does_not_depend_on_its_objects() {
     server.send("POST /logs/_split/halves", settings).has_status(200);
     server.call("GET /_cluster/health?wait_for_status=green").has_status(200);
     server.call("DELETE /logs").has_status(200);
+    server.call("DELETE /_recycle_bin").has_status(200);
     eventually("its objects are swept", || files(bucket.path(), "seg").is_empty().then_some(()));
     assert_eq!(sources(&server, "halves").len(), 1500);
     server.call("POST /_snapshot/backups/cold/_restore?wait_for_completion").has_status(200);

@@ -2,6 +2,7 @@
 
 mod bucket;
 mod client;
+mod feed;
 mod process;
 mod server;
 
@@ -13,6 +14,7 @@ use std::time::{Duration, Instant};
 
 pub use bucket::S3;
 pub use client::{Client, Reply, lines};
+pub use feed::Feed;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 pub use process::{Process, shoal};

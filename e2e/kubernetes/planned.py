@@ -74,6 +74,10 @@ def declared_indices_follow_their_specs(demo: Demo) -> None:
     eventually("the alias is back", lambda: demo.send("GET /_alias/library")[0] == 200)
     eventually("the template is back", lambda: demo.call("POST /_index_template/_simulate_index/logs-2"))
 
+    patch(books, {"settings": {"number_of_shards": 3}})
+    eventually("the index is resharded", lambda: setting("books", "number_of_shards") == "3")
+    await_reason(books, "Ready")
+
     patch(books, {"mappings": {"properties": {"year": {"type": "keyword"}}}, "settings": {"refresh_interval": None}})
     assert "[year]" in await_reason(books, "Rejected")
     assert setting("books", "refresh_interval") is None

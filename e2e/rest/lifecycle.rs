@@ -66,6 +66,7 @@ fn the_indices_of_a_data_stream_roll_over_shrink_their_segments_and_go() {
         .ok(json!({"updated_indices": 2}));
     eventually("the old index is deleted", || (server.call(&format!("GET /{old}")).status == 404).then_some(()));
     server.call("GET /_plugins/_ism/explain").ok(json!({"total_managed_indices": 1}));
+    server.call("GET /_recycle_bin").ok(json!({"indices": []}));
 }
 
 #[test]

@@ -241,3 +241,27 @@ fn a_scroll_a_point_in_time_and_a_task_are_their_owners() {
     ann.call(&format!("GET /_tasks/{task}?wait_for_completion=true")).ok(json!({"response": {"updated": 2}}));
     bob.call(&format!("GET /_tasks/{task}")).has_status(404);
 }
+
+#[test]
+fn the_bin_the_feed_and_rebuilds_give_nobody_more_than_their_privileges() {
+    let server = server_with_secrets();
+    let neighbour = neighbour(&server, "neighbour", &[]);
+    let writer = server.user("writer", json!({"index_permissions": [on("secret", &["write", "indices_monitor"])]}));
+    let (rebuild, as_number) = ("PUT /secret/_mapping?rebuild=true", json!({"properties": {"word": {"type": "long"}}}));
+    writer.send(rebuild, &as_number).has_status(403).mentions("indices:admin/mapping/rebuild");
+    writer.call("GET /secret/_changes").has_status(403);
+    let task = server.admin.send(rebuild, &as_number)["task"].as_str().unwrap().to_owned();
+    server.admin.call(&format!("GET /_tasks/{task}?wait_for_completion=true")).mentions(SECRET);
+    neighbour.call(&format!("GET /_tasks/{task}")).has_status(404);
+    assert!(!writer.call("GET /secret/_rebuild").ok(json!({"secret": {"state": "failed"}})).text().contains(SECRET));
+
+    server.admin.call("DELETE /secret").has_status(200);
+    neighbour.call("GET /_recycle_bin").ok(json!({"indices": []}));
+    neighbour.call("DELETE /_recycle_bin").ok(json!({"purged": 0}));
+    neighbour.call("POST /_recycle_bin/secret/_restore?name=own").has_status(403);
+    let keeper = json!({"index_permissions": [on("secret", &["manage"]), on("own*", &["*"])]});
+    let keeper = server.user("keeper", keeper);
+    keeper.call("POST /_recycle_bin/secret/_restore?name=own").has_status(403);
+    keeper.call("POST /_recycle_bin/secret/_restore").has_status(403).mentions("secrets");
+    keeper.call("POST /_recycle_bin/secret/_restore?include_aliases=false").has_status(200);
+}

@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use serde_json::Value;
 use shoal_mapping::{DocumentParser, Mapping, Parsed};
-use shoal_model::{IndexId, IndexMeta, IndexSettings, KeySpace, PrimaryTerm, Result, SeqNo, StateVersion};
+use shoal_model::{IndexId, IndexMeta, IndexSettings, KeySpace, Result, StateVersion};
 use shoal_rows::Row;
 use shoal_segment::{Identity, LiveSegment, Segment, SegmentBuilder, Snapshot};
 
@@ -45,6 +45,7 @@ impl Shard {
             mapping: Default::default(),
             mapping_version: 1,
             is_closed: false,
+            succession: Default::default(),
             lineage: Default::default(),
             aliases: Default::default(),
         };
@@ -64,7 +65,7 @@ pub fn build<'a>(mapping: &Mapping, documents: impl Iterator<Item = (u64, &'a [u
     for (number, source) in documents {
         let (id, mut row) = (number.to_string(), Vec::new());
         if parser.parse(&id, source, &mut row)? == Parsed::Row {
-            let identity = Identity { id: &id, routing: None, seq_no: SeqNo(number), term: PrimaryTerm(1), version: 1 };
+            let identity = Identity::first(&id, number);
             // A write is acknowledged before this, so a failure here would lose it.
             builder.add(Some(&identity), Row::new(&row), source).expect("a parsed document can be indexed");
         }

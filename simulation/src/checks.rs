@@ -8,6 +8,7 @@ use tokio::time::sleep;
 
 use crate::Verdict;
 use crate::client::{INDEX, Journal, insist};
+use crate::follower::Follower;
 use crate::linearize::is_linearizable;
 use crate::world::{World, elapsed};
 
@@ -15,14 +16,36 @@ pub const LOST: &str = "was lost";
 pub const TWICE: &str = "was applied twice";
 pub const NOT_LINEARIZABLE: &str = "is not linearizable";
 
-pub async fn after_healing(world: &World, journal: &Journal) -> Verdict {
+pub async fn after_healing(world: &World, journal: &Journal, follower: &mut Follower) -> Verdict {
     // Whatever is still on its way arrives or is given up.
     sleep(Duration::from_secs(15)).await;
     let anywhere = json!({"index.routing.allocation.exclude._name": null});
     insist(world, &format!("PUT /{INDEX}/_settings"), anywhere).await?;
     insist(world, "PUT /_cluster/settings", json!({"transient": {"indices.recovery.max_bytes_per_sec": null}})).await?;
+    rebuild_ends(world).await?;
     let documents = identical_copies(world).await?;
+    check_answers(journal, &documents)?;
+    if world.flaw.is_some() {
+        return Ok(());
+    }
+    follower.finish(world, &documents).await?;
+    follower.check_has_all(&journal.0.lock())
+}
 
+async fn rebuild_ends(world: &World) -> Verdict {
+    let mut last = Value::Null;
+    for _ in 0..300 {
+        last = insist(world, &format!("GET /{INDEX}/_rebuild"), Value::Null).await?[INDEX].take();
+        match last["state"].as_str() {
+            Some("running") => sleep(Duration::from_secs(1)).await,
+            Some("failed") => break,
+            _ => return Ok(()),
+        }
+    }
+    Err(format!("a rebuild did not succeed: {last}"))
+}
+
+fn check_answers(journal: &Journal, documents: &[Value]) -> Verdict {
     let keys: Vec<String> = journal.0.lock().keys.keys().cloned().collect();
     for key in &keys {
         let found = documents.iter().find(|hit| hit["_id"] == **key);

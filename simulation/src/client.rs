@@ -148,13 +148,15 @@ async fn write(world: &World, journal: &Journal) -> Verdict {
             _ => (json!({"index": {"_id": key}}), Some(source), Effect::Put(mark)),
         };
         lines.extend([action].into_iter().chain(body));
-        planned.push((key, mark, effect));
+        // Each rebuild raises the terms by a thousand.
+        let term = key.as_ref().and_then(|key| record.seen.get(key)).and_then(|(_, term, _)| term.as_u64());
+        planned.push((key, mark, effect, term.map(|term| term as usize / 1000)));
     }
     let (asked, refresh) = (elapsed(), pick(&["false", "false", "false", "false", "true", "wait_for"]).unwrap());
     let answer = call(world, &format!("POST /{INDEX}/_bulk?timeout=15s&refresh={refresh}"), lines.into()).await;
 
     let record = &mut *journal.0.lock();
-    for (place, (key, mark, effect)) in planned.into_iter().enumerate() {
+    for (place, (key, mark, effect, seen_after)) in planned.into_iter().enumerate() {
         let item = answer.as_ref().map(|answer| match answer.body["items"][place].as_object() {
             Some(item) => item.values().next().unwrap().clone(),
             None => answer.body.clone(),
@@ -162,6 +164,8 @@ async fn write(world: &World, journal: &Journal) -> Verdict {
         let item = item.filter(|item| item["error"]["type"] != "outcome_unknown_exception");
         let outcome = match item.as_ref().map(|item| (item["status"].as_u64(), item)) {
             None => Outcome::Unknown,
+            // A sequence number and term stay good for one rebuild.
+            Some((Some(409), _)) if seen_after.is_some_and(|then| world.handovers() > then + 1) => Outcome::Refused,
             Some((Some(409), _)) => Outcome::Conflict,
             Some((_, item)) if item["error"].is_null() => {
                 let existed = item["result"] == "updated" || item["result"] == "deleted";
@@ -202,6 +206,8 @@ async fn read(world: &World, journal: &Journal) {
 async fn search(world: &World, journal: &Journal) {
     let newest = json!({"size": 6, "version": true, "seq_no_primary_term": true, "sort": {"mark": "desc"}});
     let Some(answer) = call(world, &format!("POST /{INDEX}/_search"), newest).await else { return };
+    let ids: Vec<_> = answer.body["hits"]["hits"].as_array().into_iter().flatten().map(|hit| &hit["_id"]).collect();
+    assert!((1..ids.len()).all(|place| !ids[..place].contains(&ids[place])), "a search shows {ids:?}");
     let record = &mut *journal.0.lock();
     for hit in answer.body["hits"]["hits"].as_array().into_iter().flatten() {
         match hit["_id"].as_str().unwrap() {

@@ -8,6 +8,7 @@ mod checks;
 mod client;
 mod etcd;
 mod flaws;
+mod follower;
 mod linearize;
 mod nemesis;
 mod network;
@@ -16,16 +17,19 @@ mod world;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use futures_util::future::{join, join_all};
+use futures_util::future::{join_all, join4};
 use parking_lot::Mutex;
 use shoal_model::chance;
 
 use crate::client::Journal;
 use crate::flaws::Flaw;
+use crate::follower::Follower;
 use crate::world::World;
 
 const CLIENTS: usize = 3;
 const FAULTS_LAST: Duration = Duration::from_secs(25);
+
+static HANDOVERS: AtomicU64 = AtomicU64::new(0);
 
 /// A broken promise, in words.
 type Verdict<T = ()> = Result<T, String>;
@@ -42,15 +46,20 @@ fn run(seed: u64, flaw: Option<Flaw>) -> Verdict<u64> {
         let (world, journal) = (World::new(seed, flaw), Journal::default());
         world.start_all().await;
         client::create_index(&world).await?;
+        let mut follower = Follower::start(&world).await?;
         let clients = join_all((0..CLIENTS).map(|_| client::work(&world, &journal, FAULTS_LAST)));
         let faults = async {
             nemesis::strike(&world, FAULTS_LAST).await;
             nemesis::heal(&world).await;
         };
-        let verdict = match join(clients, faults).await.0.into_iter().collect() {
-            Ok(()) => checks::after_healing(&world, &journal).await,
+        let (following, rebuilding) = (follower.follow(&world, FAULTS_LAST), nemesis::rebuild(&world, FAULTS_LAST));
+        let (clients, followed, ..) = join4(clients, following, faults, rebuilding).await;
+        // A planted flaw must show in what clients are told, though the feed may show it first.
+        let verdict = match clients.into_iter().chain(flaw.is_none().then_some(followed)).collect() {
+            Ok(()) => checks::after_healing(&world, &journal, &mut follower).await,
             broken => broken,
         };
+        HANDOVERS.fetch_add(world.handovers() as u64, Relaxed);
         world.stop_all().await;
         verdict.map(|()| world.network.trace())
     })
@@ -88,8 +97,10 @@ fn every_promise_holds() {
             first..first + setting("SHOAL_TEST_SEEDS").unwrap_or(200)
         }
     };
-    let failures = failures(seeds, None, 10);
+    let (count, failures) = (seeds.end - seeds.start, failures(seeds, None, 10));
     assert!(failures.is_empty(), "{}", failures.join("\n"));
+    println!("{} rebuilds were completed", HANDOVERS.load(Relaxed));
+    assert!(HANDOVERS.load(Relaxed) >= count / 4, "too few rebuilds were completed to test them");
 }
 
 #[cfg(tokio_unstable)]

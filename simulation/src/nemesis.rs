@@ -64,7 +64,7 @@ async fn strike_once(world: &Arc<World>) {
 
 fn primary(world: &World) -> Option<Host> {
     let state = &world.etcd.lock().state;
-    let routing = pick(state.shards(state.index_named(INDEX)?.id))?;
+    let routing = pick(state.shards(pick(&state.all_indices().collect::<Vec<_>>())?.id))?;
     routing.primary.map(|primary| Host::of(primary.node))
 }
 
@@ -95,7 +95,7 @@ fn mend_network(world: &World) {
 /// No system survives the loss of a shard's last copy, so a host is wiped only while every primary is elsewhere.
 fn wipe_if_survivable(world: &World, data: &[Host]) {
     let state = world.etcd.lock().state.clone();
-    let shards = state.shards(state.index_named(INDEX).unwrap().id);
+    let shards: Vec<_> = state.all_indices().flat_map(|index| state.shards(index.id)).collect();
     let is_spare = |host: &&Host| {
         let is_elsewhere = |node| Host::of(node) != **host;
         world.process(**host).is_none()
@@ -126,6 +126,21 @@ fn operate(world: &Arc<World>, from: Host, to: Host) {
     };
     let world = world.clone();
     tokio::spawn(async move { call(&world, &line, body).await });
+}
+
+/// Reshards and remaps the index over and over, and now and then thinks better of it.
+pub async fn rebuild(world: &World, how_long: Duration) {
+    let until = elapsed() + how_long;
+    // A cursor follows an index through four rebuilds, of which one may be under way.
+    while world.rebuilds() && elapsed() < until && world.handovers() < 3 {
+        sleep(Duration::from_millis(roll(3000))).await;
+        let mapping = json!({"properties": {"field0": {"type": pick(&["keyword", "double"])}}});
+        match roll(8) {
+            0 => call(world, &format!("DELETE /{INDEX}/_rebuild"), Value::Null).await,
+            1..3 => call(world, &format!("PUT /{INDEX}/_mapping?rebuild=true"), mapping).await,
+            _ => call(world, &format!("PUT /{INDEX}/_settings"), json!({"number_of_shards": 1 + roll(4)})).await,
+        };
+    }
 }
 
 /// A disk that has failed stays failed for its process, so that one is restarted, as an operator would.

@@ -22,6 +22,7 @@ use tokio::time::{Instant, sleep};
 use tracing_subscriber::fmt::format::Writer;
 use tracing_subscriber::fmt::time::FormatTime;
 
+use crate::client::INDEX;
 use crate::etcd::{Etcd, Store};
 use crate::flaws::Flaw;
 use crate::network::{Network, Port};
@@ -68,7 +69,7 @@ pub fn describe(diff: &Diff) -> String {
         Change::PutShard(shard, it) => {
             let copy = |it: &shoal_model::Assignment| format!("{:?}@{}={:?}", Host::of(it.node), it.since, it.copy);
             let (primary, replicas) = (it.primary.as_ref().map(copy), it.replicas.iter().map(copy).collect::<Vec<_>>());
-            format!("[{}] term {} {primary:?} {replicas:?} in sync {:?}", shard.number, it.term, it.in_sync)
+            format!("{shard} term {} {primary:?} {replicas:?} in sync {:?}", it.term, it.in_sync)
         }
         _ => "metadata".to_owned(),
     };
@@ -175,6 +176,16 @@ impl World {
         self.seed % 5 == 4
     }
 
+    /// Whether the index is resharded and remapped during the run.
+    pub fn rebuilds(&self) -> bool {
+        self.flaw.is_none() && self.seed % 4 >= 2
+    }
+
+    /// How often that has happened.
+    pub fn handovers(&self) -> usize {
+        self.etcd.lock().state.index_named(INDEX).map_or(0, |index| index.succession.handovers.len())
+    }
+
     pub fn hosts(&self) -> Vec<Host> {
         self.machines.lock().keys().copied().collect()
     }
@@ -239,7 +250,9 @@ impl World {
                 max_content_length: 1 << 20,
                 budget,
             };
-            process.coordinator = Some(Coordinator::new(config, transport, process.membership.clone())?);
+            let coordinator = Coordinator::new(config, transport, process.membership.clone())?;
+            process.life.spawn(coordinator.clone().drive_rebuilds());
+            process.coordinator = Some(coordinator);
         }
         let membership = process.membership.clone();
         process.life.spawn(async move { membership.run(resident.as_deref()).await });

@@ -15,7 +15,7 @@ use crate::http::Request;
 use crate::resolve::IndexOptions;
 
 /// A shard, the node that was asked unless there was none, and what went wrong.
-pub(super) type Failure = (ShardId, Option<NodeId>, Error);
+pub(crate) type Failure = (ShardId, Option<NodeId>, Error);
 
 pub(super) struct Answers<T> {
     pub succeeded: BTreeMap<(ShardId, NodeId), T>,

@@ -90,7 +90,7 @@ async fn maintain(coordinator: &Coordinator, request: &Request, task: Maintenanc
 }
 
 /// How many copies did the work, and why others did not. It is safe to repeat, so it follows a primary that moves.
-pub(super) async fn on_primaries(
+pub(crate) async fn on_primaries(
     coordinator: &Coordinator,
     mut shards: Vec<ShardId>,
     task: Maintenance,

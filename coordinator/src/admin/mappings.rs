@@ -5,13 +5,15 @@ use std::sync::Arc;
 
 use serde_json::json;
 use shoal_mapping::Mapping;
-use shoal_model::{IndexMeta, Result};
+use shoal_model::{IndexMeta, IndexSettings, Result};
 use shoal_rpc::master::Task;
+use shoal_rpc::rebuilds::Goal;
 
 use super::{ENTRY_BYTES, READ_PARAMS, change, describe_each, named_indices, names_of, read_state, readable_indices};
-use crate::Coordinator;
 use crate::http::{Method, Request, Response, Route};
 use crate::resolve::{IndexOptions, write_index};
+use crate::security::{actions, permit::Permit};
+use crate::{Coordinator, rebuilds};
 
 pub(super) fn routes() -> Vec<Route> {
     vec![
@@ -24,7 +26,8 @@ pub(super) fn routes() -> Vec<Route> {
         Route::new(&[Method::PUT, Method::POST], &["/{index}/_mapping", "/{index}/_mappings"], put)
             .params(change::PARAMS)
             .params(IndexOptions::PARAMS)
-            .params(&["write_index_only"]),
+            .params(rebuilds::PARAMS)
+            .params(&["rebuild", "write_index_only"]),
     ]
 }
 
@@ -60,12 +63,20 @@ pub(super) fn field_patterns(request: &Request) -> Vec<String> {
 }
 
 async fn put(coordinator: Arc<Coordinator>, request: Request) -> Result<Response> {
-    let (mapping, state) = (request.required_json()?, coordinator.state());
+    let (mut mapping, state) = (request.required_json()?, coordinator.state());
     let options = IndexOptions { allow_no_indices: false, ..IndexOptions::ANY_STATE };
     let mut indices = names_of(&named_indices(&state, &request, options)?);
     if request.params.flag("write_index_only", false)? {
         let written = request.indices().into_iter().map(|name| Ok(write_index(&state, name)?.index.name.clone()));
         indices = written.collect::<Result<BTreeSet<_>>>()?.into_iter().collect();
     }
-    change::acknowledge(&coordinator, &request.params, Task::PutMapping { indices, mapping }).await
+    if !request.params.flag("rebuild", false)? {
+        return change::acknowledge(&coordinator, &request.params, Task::PutMapping { indices, mapping }).await;
+    }
+    // Whoever may write may add fields. Changing those that are there takes more.
+    let permit = Permit::current()?.to(actions::REBUILD);
+    indices.iter().filter_map(|name| state.index_named(name)).try_for_each(|index| permit.check_index(index))?;
+    let settings = mapping.as_object_mut().and_then(|body| body.shift_remove("settings"));
+    let settings = settings.as_ref().map(IndexSettings::flatten).transpose()?.unwrap_or_default();
+    rebuilds::begin(&coordinator, &request, indices, Goal::Mapping(mapping, settings), None).await
 }

@@ -17,6 +17,7 @@ mod maintenance;
 mod mappings;
 pub(crate) mod nodes;
 mod recovery;
+mod recycle_bin;
 mod resize;
 mod resolve_index;
 mod rollover;
@@ -32,6 +33,7 @@ mod tests;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+pub(crate) use maintenance::on_primaries;
 use serde_json::{Map, Value};
 use shoal_model::{Access, ClusterState, Error, IndexMeta, Result};
 
@@ -55,6 +57,7 @@ pub(crate) fn routes() -> Vec<Route> {
         mappings::routes,
         nodes::routes,
         recovery::routes,
+        recycle_bin::routes,
         resize::routes,
         resolve_index::routes,
         rollover::routes,
@@ -82,7 +85,11 @@ fn read_state(coordinator: &Coordinator, request: &Request) -> Result<Arc<Cluste
 }
 
 /// The indices that the path names.
-fn named_indices(state: &ClusterState, request: &Request, defaults: IndexOptions) -> Result<Vec<Arc<IndexMeta>>> {
+pub(crate) fn named_indices(
+    state: &ClusterState,
+    request: &Request,
+    defaults: IndexOptions,
+) -> Result<Vec<Arc<IndexMeta>>> {
     let targets = resolve(state, &request.indices(), defaults.with_params(&request.params)?)?;
     Ok(targets.into_iter().map(|target| target.index).collect())
 }

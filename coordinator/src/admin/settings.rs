@@ -7,13 +7,14 @@ use shoal_model::settings::{FlatSettings, nest};
 use shoal_model::units::format_instant;
 use shoal_model::{IndexMeta, IndexSettings, Result, SettingsUpdate};
 use shoal_rpc::master::Task;
+use shoal_rpc::rebuilds::Goal;
 use shoal_source::glob;
 
 use super::{ENTRY_BYTES, READ_PARAMS, change, describe_each, named_indices, names_of, read_state, readable_indices};
-use crate::Coordinator;
 use crate::http::{Method, Params, Request, Response, Route};
 use crate::info::API_VERSION;
 use crate::resolve::IndexOptions;
+use crate::{Coordinator, rebuilds};
 
 /// OpenSearch's number for [`API_VERSION`].
 const API_VERSION_ID: &str = "137267827";
@@ -31,6 +32,7 @@ pub(super) fn routes() -> Vec<Route> {
         Route::new(&[Method::PUT], &["/_settings", "/{index}/_settings"], put)
             .params(change::PARAMS)
             .params(IndexOptions::PARAMS)
+            .params(rebuilds::PARAMS)
             .params(&["flat_settings", "preserve_existing"]),
     ]
 }
@@ -116,9 +118,16 @@ async fn put(coordinator: Arc<Coordinator>, request: Request) -> Result<Response
     // The answer holds no settings to flatten.
     params.bool("flat_settings")?;
     let wrapped = body.as_object().filter(|body| body.len() == 1).and_then(|body| body.get("settings"));
-    let update = SettingsUpdate::from_json(wrapped.unwrap_or(&body))?;
+    let mut update = SettingsUpdate::from_json(wrapped.unwrap_or(&body))?;
     let options = IndexOptions { allow_no_indices: false, ..IndexOptions::ANY_STATE };
-    let indices = names_of(&named_indices(&coordinator.state(), &request, options)?);
+    let indices = named_indices(&coordinator.state(), &request, options)?;
+    let (are_open, indices) = (indices.iter().all(|index| !index.is_closed), names_of(&indices));
     let preserve_existing = params.flag("preserve_existing", false)?;
-    change::acknowledge(&coordinator, params, Task::UpdateSettings { indices, update, preserve_existing }).await
+    // Every index has a number of shards, which is then preserved.
+    let shards = are_open.then(|| update.take_shards()).flatten().filter(|_| !preserve_existing);
+    let task = Task::UpdateSettings { indices: indices.clone(), update, preserve_existing };
+    match shards {
+        Some(shards) => rebuilds::begin(&coordinator, &request, indices, Goal::Shards(shards), Some(task)).await,
+        None => change::acknowledge(&coordinator, params, task).await,
+    }
 }

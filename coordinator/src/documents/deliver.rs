@@ -82,8 +82,11 @@ impl<'a> Delivery<'a> {
     }
 
     async fn wait(&self, flight: Flight<'a>) -> Landing<'a> {
-        let is_hopeless =
-            |state: &ClusterState, place: usize| state.shard(self.parcels[place].shard).is_none_or(is_damaged);
+        let is_hopeless = |state: &ClusterState, place: usize| {
+            let shard = self.parcels[place].shard;
+            let has_retired = flight.in_doubt.is_none() && state.index(shard.index).is_some_and(|it| it.is_retired());
+            has_retired || state.shard(shard).is_none_or(is_damaged)
+        };
         let has_news = |state: &ClusterState| {
             flight
                 .parcels
@@ -164,6 +167,9 @@ impl<'a> Delivery<'a> {
     fn unavailable(&self, state: &ClusterState, place: usize) -> Error {
         let (index, shard) = (&self.parcels[place].index.name, self.parcels[place].shard);
         let Some(routing) = state.shard(shard) else { return Error::index_not_found(index) };
+        if let Some(retired) = state.index(shard.index).filter(|index| index.is_retired()) {
+            return retired.superseded();
+        }
         let timeout = format_time(self.options.timeout);
         let why = match (&routing.failure, routing.active_primary()) {
             (Some(failure), None) => format!("primary shard is not active: {failure}"),

@@ -113,7 +113,7 @@ impl Wanted {
         let get = Get {
             shard,
             id: self.id.clone(),
-            routed: routing.is_some(),
+            routing: routing.cloned(),
             source: self.wants_source(),
             stored_fields: stored_fields.cloned().collect(),
         };

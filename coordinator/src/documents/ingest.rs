@@ -60,7 +60,7 @@ fn source_of(operation: &Operation) -> Option<&Bytes> {
     match operation.action.as_ref().ok().filter(|_| !operation.is_dropped)? {
         Action::Index(source) => Some(source),
         Action::Update(update) => update.upsert.as_ref(),
-        Action::Delete => None,
+        Action::Delete | Action::Copy(_) => None,
     }
 }
 

@@ -1,5 +1,6 @@
 //! Asking the copies of shards for documents, and asking others when those fail.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -37,8 +38,11 @@ impl LookUp<'_> {
         let (began, mut answers) = (Instant::now(), vec![Ok(None); gets.len()]);
         let mut errands = BTreeMap::<ShardId, Errand>::new();
         gets.iter().enumerate().for_each(|(place, get)| errands.entry(get.shard).or_default().places.push(place));
+        let mut gets = Cow::Borrowed(gets);
         while !errands.is_empty() {
             let state = self.coordinator.state();
+            follow_heirs(&state, &mut gets, &mut errands);
+            let gets = &*gets;
             let mut nodes = BTreeMap::<NodeId, (Vec<usize>, bool)>::new();
             errands.retain(|&shard, errand| match self.next_copy(&state, shard, errand, began) {
                 Ok(None) => true,
@@ -127,6 +131,19 @@ impl LookUp<'_> {
         }
         let answers = one_each(answer, places.len());
         places.into_iter().zip(answers).collect()
+    }
+}
+
+/// Takes the gets of an index that has retired to its heir.
+fn follow_heirs(state: &ClusterState, gets: &mut Cow<'_, [Get]>, errands: &mut BTreeMap<ShardId, Errand>) {
+    let heir_of = |shard: &ShardId| state.successor(shard.index).filter(|heir| heir.id != shard.index);
+    let late: Vec<_> = errands.extract_if(.., |shard, _| heir_of(shard).is_some()).collect();
+    for (heir, errand) in late.into_iter().filter_map(|(shard, errand)| Some((heir_of(&shard)?, errand))) {
+        for place in errand.places {
+            let get = &mut gets.to_mut()[place];
+            get.shard = heir.shard(heir.keys.shard_of(&get.id, get.routing.as_deref()));
+            errands.entry(get.shard).or_default().places.push(place);
+        }
     }
 }
 

@@ -5,8 +5,10 @@ mod authorize;
 mod batch;
 mod bulk;
 mod conditions;
+mod copy;
 mod deliver;
 mod get;
+mod heirs;
 mod ids;
 mod ingest;
 mod look_up;
@@ -23,6 +25,7 @@ mod update;
 mod upsert;
 
 pub use bulk::count_writes;
+pub(crate) use copy::copy;
 pub(crate) use get::{read_document, read_source};
 pub(crate) use ids::IdGenerator;
 pub(crate) use open_requests::OpenRequests;

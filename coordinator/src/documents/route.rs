@@ -80,7 +80,8 @@ pub(super) fn route(
                     Ok(imposed) => {
                         routing = imposed.cloned().or(routing);
                         let write = Write { id: id.clone(), routing: routing.clone(), expect, action };
-                        sorter.add(&target.index, write, destination.operations)
+                        let (parcel, place) = sorter.add(&target.index, write, destination.operations);
+                        Fate::Sent { parcel, place }
                     }
                     Err(error) => Fate::Refused(error.into()),
                 }
@@ -88,8 +89,7 @@ pub(super) fn route(
         };
         tickets.push(Ticket { verb, destination: name, id, routing, fetch, fate });
     }
-    let parcel = |(index, shard, writes)| Parcel { index, shard, writes: Arc::new(writes) };
-    (tickets, sorter.parcels.into_iter().map(parcel).collect())
+    (tickets, sorter.finish())
 }
 
 /// A data stream takes only new documents, and its indices only changes to those that they have.
@@ -118,14 +118,14 @@ fn not_an_alias(name: &str) -> Error {
 }
 
 #[derive(Default)]
-struct Sorter {
+pub(super) struct Sorter {
     parcels: Vec<(Arc<IndexMeta>, ShardId, Vec<Write>)>,
     places: HashMap<ShardId, usize>,
 }
 
 impl Sorter {
-    /// `expected` is how many writes the whole index is likely to get.
-    fn add(&mut self, index: &Arc<IndexMeta>, write: Write, expected: usize) -> Fate {
+    /// `expected` is how many writes the whole index is likely to get. Returns the write's parcel, and its place there.
+    pub fn add(&mut self, index: &Arc<IndexMeta>, write: Write, expected: usize) -> (usize, usize) {
         let shard = index.shard(index.keys.shard_of(&write.id, write.routing.as_deref()));
         let parcel = *self.places.entry(shard).or_insert_with(|| {
             let share = expected.div_ceil(index.keys.shards as usize);
@@ -135,7 +135,12 @@ impl Sorter {
         });
         let (_, _, writes) = &mut self.parcels[parcel];
         writes.push(write);
-        Fate::Sent { parcel, place: writes.len() - 1 }
+        (parcel, writes.len() - 1)
+    }
+
+    pub fn finish(self) -> Vec<Parcel> {
+        let parcel = |(index, shard, writes)| Parcel { index, shard, writes: Arc::new(writes) };
+        self.parcels.into_iter().map(parcel).collect()
     }
 }
 

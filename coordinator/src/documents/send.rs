@@ -11,7 +11,7 @@ use shoal_rpc::master::Task;
 
 use super::authorize::{authorize_creation, authorize_writes};
 use super::batch::{Batch, Name};
-use super::deliver::deliver;
+use super::heirs::deliver;
 use super::ingest::{ingest, plan};
 use super::report::Report;
 use super::route::{Destination, route};

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use shoal_docscript::DocScript;
 use shoal_dsl::json::{object, string, unknown_field};
 use shoal_mapping::{DocumentParser, Mapping, Parsed};
-use shoal_model::{Error, IndexMeta, PrimaryTerm, Result, Script, ScriptOrigin, SeqNo};
+use shoal_model::{Error, IndexMeta, Result, Script, ScriptOrigin};
 use shoal_resources::Cancel;
 use shoal_rows::Row;
 use shoal_script::{Compiled, Context, Scripts};
@@ -64,7 +64,7 @@ fn read_setup(setup: &Value) -> Result<(String, String)> {
 }
 
 fn run_on_document(compiled: &Compiled, index: &IndexMeta, source: &[u8]) -> Result<Value> {
-    let identity = Identity { id: "_id", routing: None, seq_no: SeqNo(0), term: PrimaryTerm(1), version: 1 };
+    let identity = Identity::first("_id", 0);
     let (mut mapping, mut row) = (Mapping::from_stored(&index.mapping, &index.settings)?, Vec::new());
     let parsed = DocumentParser::new(&mapping).parse(identity.id, source, &mut row)?;
     if let Parsed::NeedsFields(fields) = parsed {

@@ -31,9 +31,11 @@ use shoal_model::{ClusterState, Error, ErrorKind, Result};
 
 use self::manner::Manner;
 pub(crate) use self::multi::run_many;
+pub(crate) use self::params::{QUERY_STRING as QUERY_STRING_PARAMS, overlay_query};
 use self::render::Style;
 use self::request::Search;
 use self::scope::Scope;
+pub(crate) use self::scope::alias_filter;
 use crate::Coordinator;
 use crate::http::{Charge, Method, Params, Request, Response, Route};
 use crate::pipelines::Choice;
@@ -161,7 +163,7 @@ async fn parse(coordinator: &Coordinator, params: &Params, mut body: Object) -> 
     coordinator.compute(body.values().map(weight).sum(), move || Search::new(scope, manner, body)).await
 }
 
-fn body_object(body: Option<Value>) -> Result<Object> {
+pub(crate) fn body_object(body: Option<Value>) -> Result<Object> {
     match body {
         None => Ok(Object::new()),
         Some(Value::Object(body)) => Ok(body),

@@ -24,7 +24,7 @@ pub(super) const SCALARS: &[&str] = &[
 pub(super) const LISTS: &[&str] =
     &["_source", "_source_excludes", "_source_includes", "docvalue_fields", "sort", "stats", "stored_fields"];
 
-pub(super) const QUERY_STRING: &[&str] = &["q", "analyze_wildcard", "analyzer", "default_operator", "df", "lenient"];
+pub(crate) const QUERY_STRING: &[&str] = &["q", "analyze_wildcard", "analyzer", "default_operator", "df", "lenient"];
 
 pub(super) const SUGGEST: &[&str] = &["suggest_field", "suggest_mode", "suggest_size", "suggest_text"];
 
@@ -61,7 +61,7 @@ pub(super) fn overlay(params: &Params, body: &mut Object) -> Result<()> {
 }
 
 /// Makes `q` the body's query.
-pub(super) fn overlay_query(params: &Params, body: &mut Object) -> Result<()> {
+pub(crate) fn overlay_query(params: &Params, body: &mut Object) -> Result<()> {
     let Some(text) = params.get("q") else {
         let stray = QUERY_STRING.iter().find(|name| params.has(name));
         return stray.map_or(Ok(()), |name| Err(Error::illegal_argument(format!("the parameter [{name}] needs [q]"))));

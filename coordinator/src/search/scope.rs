@@ -81,7 +81,7 @@ fn comma_separated(list: &str) -> Vec<&str> {
     list.split(',').filter(|item| !item.is_empty()).collect()
 }
 
-pub(super) fn alias_filter(target: &Target) -> Option<Value> {
+pub(crate) fn alias_filter(target: &Target) -> Option<Value> {
     target.filters().map(|filters| match filters[..] {
         [only] => only.clone(),
         _ => json!({ "bool": { "should": filters } }),

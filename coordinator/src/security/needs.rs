@@ -9,17 +9,19 @@ use self::actions::{ALIASES, CREATE, DELETE, GET, INDEX, SEARCH, SETTINGS, UPDAT
 /// Those that handlers ask for by themselves.
 pub(crate) mod actions {
     pub const ALIASES: &str = "indices:admin/aliases";
+    pub const CHANGES: &str = "indices:data/read/changes";
     pub const CREATE: &str = "indices:admin/create";
     pub const DELETE: &str = "indices:data/write/delete";
     pub const DELETE_INDEX: &str = "indices:admin/delete";
     pub const GET: &str = "indices:data/read/get";
     pub const INDEX: &str = "indices:data/write/index";
+    pub const REBUILD: &str = "indices:admin/mapping/rebuild";
     pub const SEARCH: &str = "indices:data/read/search";
     pub const SETTINGS: &str = "cluster:admin/settings/update";
     pub const TERM_VECTORS: &str = "indices:data/read/tv";
     pub const UPDATE: &str = "indices:data/write/update";
 
-    pub const ON_DOCUMENTS: [&str; 6] = [SEARCH, GET, TERM_VECTORS, INDEX, UPDATE, DELETE];
+    pub const ON_DOCUMENTS: [&str; 7] = [SEARCH, GET, CHANGES, TERM_VECTORS, INDEX, UPDATE, DELETE];
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,6 +59,12 @@ const TABLE: &[(Needs, &str, &str)] = &[
     ),
     (Indices(SEARCH), "*", "_search/scroll _reindex _update_by_query _delete_by_query"),
     (Indices(SEARCH), "*", "_search/point_in_time _search/point_in_time/_all _pit"),
+    (Indices(actions::CHANGES), "*", "_changes"),
+    (Indices("indices:monitor/rebuild"), "GET", "_rebuild"),
+    (Indices("indices:admin/rebuild/cancel"), "DELETE", "_rebuild"),
+    (Indices("indices:monitor/recycle_bin"), "GET", "_recycle_bin"),
+    (Indices("indices:admin/recycle_bin/purge"), "DELETE", "_recycle_bin"),
+    (Indices("indices:admin/recycle_bin/restore"), "*", "_recycle_bin/_restore"),
     (Indices("indices:data/read/field_caps"), "*", "_field_caps"),
     (Indices("indices:admin/validate/query"), "*", "_validate/query"),
     (Indices("indices:admin/shards/search_shards"), "*", "_search_shards"),

@@ -106,8 +106,12 @@ impl Permit {
     /// the new name give its maker documents that the index's own name does not.
     pub fn check_alias(&self, alias: &str, index: &str) -> Result<()> {
         self.to(actions::ALIASES).check(alias)?;
+        self.check_new_name(alias, index)
+    }
+
+    pub fn check_new_name(&self, new: &str, index: &str) -> Result<()> {
         let held = actions::ON_DOCUMENTS.into_iter().map(|action| self.to(action));
-        held.filter(|held| held.allows(alias)).try_for_each(|held| held.check(index))
+        held.filter(|held| held.allows(new)).try_for_each(|held| held.check(index))
     }
 
     pub fn check_cluster(&self, action: &str) -> Result<()> {

@@ -24,7 +24,7 @@ const fn other(method: Method, path: &'static str, name: &'static str) -> Action
     Action { method, path, name, is_search: false }
 }
 
-static ACTIONS: [Action; 18] = [
+static ACTIONS: [Action; 19] = [
     search("/_search", "indices:data/read/search"),
     search("/_count", "indices:data/read/search"),
     search("/_msearch", "indices:data/read/msearch"),
@@ -32,6 +32,7 @@ static ACTIONS: [Action; 18] = [
     search("/_search/template", "indices:data/read/search/template"),
     search("/_msearch/template", "indices:data/read/msearch/template"),
     search("/_rank_eval", "indices:data/read/rank_eval"),
+    search("/{index}/_changes", "indices:data/read/changes"),
     other(Method::POST, "/_mget", "indices:data/read/mget"),
     other(Method::POST, "/_bulk", "indices:data/write/bulk"),
     other(Method::POST, "/{index}/_doc", "indices:data/write/index"),

@@ -37,7 +37,11 @@ fn locate(coordinator: &Coordinator, text: &str) -> Result<Option<(u64, Arc<Node
     Ok(parse_id(text)?.and_then(|id| Some((id.number, coordinator.state().node(id.node)?.clone()))))
 }
 
-async fn ask(coordinator: &Arc<Coordinator>, nodes: Vec<Arc<Node>>, query: &TaskQuery) -> Answers<Vec<TaskReport>> {
+pub(crate) async fn ask(
+    coordinator: &Arc<Coordinator>,
+    nodes: Vec<Arc<Node>>,
+    query: &TaskQuery,
+) -> Answers<Vec<TaskReport>> {
     let patience = query.wait.unwrap_or_default().saturating_add(ANSWER_WITHIN);
     let of_node = |node: Arc<Node>| async move {
         if !node.roles.coordinator {
@@ -95,6 +99,12 @@ pub(super) async fn list(coordinator: Arc<Coordinator>, request: Request) -> Res
 }
 
 pub(super) async fn cancel(coordinator: Arc<Coordinator>, request: Request) -> Result<Response> {
+    let owner = Permit::current()?.confinement();
+    if let Some(id) = request.params.get("task_id").map(parse_id).transpose()?.flatten()
+        && let Some(task) = crate::rebuilds::cancel_task(&coordinator, id, owner.as_deref()).await?
+    {
+        return Ok(Response::json(&json!({"nodes": {id.node.to_string(): {"tasks": {id.to_string(): task}}}})));
+    }
     order(&coordinator, &request, TaskOrder::Cancel).await
 }
 
@@ -111,6 +121,11 @@ pub(super) async fn get(coordinator: Arc<Coordinator>, request: Request) -> Resu
     let shown = found.map(|task| json!({"completed": wait.is_some(), "task": render::task(&task, human)}));
     if let Some(running) = shown.as_ref().filter(|_| wait.is_none()) {
         return Ok(Response::json(running));
+    }
+    if let Some(id) = parse_id(id)?.filter(|_| answers.failures.is_empty())
+        && let Some(rebuild) = crate::rebuilds::as_task(&coordinator, id, owner.as_deref(), wait).await?
+    {
+        return Ok(Response::json(&rebuild));
     }
     if let Some(stored) = stored_result(&coordinator, id, owner).await? {
         return Ok(Response::json(&stored));

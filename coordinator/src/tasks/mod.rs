@@ -7,7 +7,7 @@ mod registry;
 mod render;
 
 pub(crate) use actions::Action;
-pub(crate) use api::{gather, order};
+pub(crate) use api::{ask, gather, order};
 pub(crate) use jobs::run_job;
 pub(crate) use registry::{Caller, Progress, Running, Spec, Task, Tasks};
 

@@ -60,7 +60,8 @@ pub(crate) struct Task {
     /// A job outlives its client's connection.
     is_job: bool,
     caller: Caller,
-    charge: Charge,
+    owner: Option<String>,
+    charge: Option<Charge>,
     started: Instant,
     started_millis: i64,
     /// When, and why.
@@ -99,12 +100,17 @@ impl Tasks {
     }
 
     pub fn begin(&self, spec: Spec, request: &Request) -> Running {
-        self.add(spec, request, false)
+        self.add(spec, Some(request), request.caller.authority.owner(), false)
+    }
+
+    /// For work that goes on without a request, and that a shutdown leaves to another coordinator.
+    pub fn begin_own(&self, spec: Spec, owner: Option<String>) -> Running {
+        self.add(spec, None, owner, false)
     }
 
     /// For [`run_job`](super::run_job).
     pub fn begin_job(&self, spec: Spec, request: &Request) -> Result<Running> {
-        let running = self.add(spec, request, true);
+        let running = self.add(spec, Some(request), request.caller.authority.owner(), true);
         if self.table.lock().jobs > MAX_JOBS {
             return Err(Error::new(
                 ErrorKind::Rejected,
@@ -114,14 +120,15 @@ impl Tasks {
         Ok(running)
     }
 
-    fn add(&self, spec: Spec, request: &Request, is_job: bool) -> Running {
+    fn add(&self, spec: Spec, request: Option<&Request>, owner: Option<String>, is_job: bool) -> Running {
         let task = Arc::new(Task {
             id: TaskId { node: self.node, number: self.next.fetch_add(1, Relaxed) },
             cancel: Cancel::new(),
             spec,
             is_job,
-            caller: request.caller.clone(),
-            charge: request.charge.clone(),
+            caller: request.map(|request| request.caller.clone()).unwrap_or_default(),
+            owner,
+            charge: request.map(|request| request.charge.clone()),
             started: Instant::now(),
             started_millis: chance::wall_clock_millis(),
             cancellation: OnceLock::new(),
@@ -154,7 +161,7 @@ impl Tasks {
         };
         tasks.retain(|task| {
             (query.actions.is_empty() || query.actions.iter().any(|pattern| glob(pattern, task.spec.action)))
-                && (query.owner.is_none() || query.owner == task.caller.authority.owner())
+                && (query.owner.is_none() || query.owner == task.owner)
                 && query.parent.is_none_or(|parent| task.caller.parent == Some(parent))
         });
         if let (Some(_), [task]) = (query.number, &tasks[..]) {
@@ -225,7 +232,7 @@ impl Task {
         let details = || TaskDetails {
             description: (self.spec.describe)(),
             status: self.status(),
-            memory_bytes: self.charge.bytes() as u64,
+            memory_bytes: self.charge.as_ref().map_or(0, Charge::bytes) as u64,
             turns: self.turns.load(Relaxed),
             is_on_a_thread: self.is_on_a_thread.load(Relaxed),
         };

@@ -32,6 +32,8 @@ pub async fn catalog(bucket: &Bucket, is_wanted: impl Fn(ClusterId) -> bool) -> 
     }
     let found = stream::iter(indices).map(|(cluster, index)| find(bucket, cluster, index)).buffered(INDICES_AT_ONCE);
     let mut found: Vec<Found> = found.try_collect().await?;
+    // An index that was being built or had retired has a namesake, which is the one to restore.
+    found.retain(|index| index.meta.as_ref().is_none_or(|meta| meta.is_listed()));
     found.retain(|index| index.shards.values().any(|it| !it.as_ref().is_ok_and(|(pointer, _)| pointer.segments == 0)));
     Ok(found)
 }

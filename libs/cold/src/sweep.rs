@@ -41,8 +41,10 @@ pub async fn sweep_shard(bucket: &Bucket, state: &ClusterState, shard: ShardId) 
 /// For an index that is not in `state`. Unless the caller `saw_deletion`, what was written before the metadata was last
 /// rebuilt stays, since the index may have been lost rather than deleted.
 pub async fn sweep_deleted(bucket: &Bucket, state: &ClusterState, index: IndexId, saw_deletion: bool) -> Result<()> {
-    let is_garbage =
-        |_: &str, birth: Birth| state.index(index).is_none() && (saw_deletion || birth.state.0 == state.term.epoch);
+    if state.index(index).is_some() || state.is_recycled(index) {
+        return Ok(());
+    }
+    let is_garbage = |_: &str, birth: Birth| saw_deletion || birth.state.0 == state.term.epoch;
     sweep(bucket, state, &format!("{}/{index}", state.cluster), is_garbage).await
 }
 

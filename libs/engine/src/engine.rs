@@ -12,10 +12,11 @@ use shoal_segment::{Snapshot, Stub};
 
 use crate::batch::Batch;
 use crate::buffer::{Buffer, Mark};
+use crate::graves::{Graves, Retention};
 use crate::lookup::Tombstones;
 use crate::receipts::{Answered, Receipts};
 use crate::refresh::Sealed;
-use crate::segments::{SegmentFile, Segments};
+use crate::segments::{SegmentFile, Segments, Slot};
 use crate::volume::{Claim, Contents, SegmentManifest};
 use crate::{Volume, record};
 
@@ -25,11 +26,12 @@ pub struct EngineSettings {
     pub gc_deletes: Duration,
     /// Whether segments keep sources. The translog always does.
     pub keep_source: bool,
+    pub retention: Retention,
 }
 
 impl Default for EngineSettings {
     fn default() -> Self {
-        Self { gc_deletes: IndexSettings::default().gc_deletes, keep_source: true }
+        Self { gc_deletes: IndexSettings::default().gc_deletes, keep_source: true, retention: Retention::ALL }
     }
 }
 
@@ -39,6 +41,7 @@ pub struct Engine {
     pub(crate) claim: Claim,
     /// Held from a write's first lookup until it is buffered, so that writes take effect in the order of the log.
     pub(crate) writing: Mutex<()>,
+    pub(crate) tending_graves: Mutex<()>,
     /// The only term whose writes are taken.
     term: AtomicU64,
     /// Held while a record is logged, and while the term changes.
@@ -56,6 +59,7 @@ pub struct Engine {
 pub(crate) struct State {
     pub settings: EngineSettings,
     pub segments: Segments,
+    pub graves: Graves,
     pub sealed: VecDeque<Sealed>,
     pub open: Buffer,
     pub tombstones: Tombstones,
@@ -104,6 +108,7 @@ impl Engine {
             term: AtomicU64::new(0),
             fence: Mutex::default(),
             writing: Mutex::new(()),
+            tending_graves: Mutex::new(()),
             searchable: ArcSwap::new(state.segments.snapshot()),
             state: Mutex::new(state),
             progress: Condvar::new(),
@@ -189,7 +194,7 @@ impl Engine {
             flushed_operations: state.flushed,
             open_bytes: state.open.memory,
             sealed_bytes: state.sealed.iter().map(|sealed| sealed.buffer.memory).sum(),
-            store_bytes: state.segments.slots().iter().map(|slot| slot.bytes()).sum(),
+            store_bytes: state.files().map(Slot::bytes).sum(),
             translog_bytes,
             needs_flush: state.needs_flush(),
         }
@@ -197,7 +202,7 @@ impl Engine {
 
     /// Checks every stored byte that no read has checked yet.
     pub fn verify(&self) -> Result<()> {
-        let slots = self.state.lock().segments.slots().to_vec();
+        let slots: Vec<_> = self.state.lock().files().cloned().collect();
         slots.iter().try_for_each(|slot| self.check().and_then(|()| self.watch(slot.verify())))
     }
 
@@ -268,19 +273,25 @@ impl Engine {
 }
 
 impl State {
-    /// Of the segments alone.
+    /// The segments, and then the graves.
+    pub fn files(&self) -> impl Iterator<Item = &Slot> {
+        self.segments.slots().iter().chain(self.graves.list.iter().map(|grave| &grave.slot))
+    }
+
+    /// Of the files alone.
     pub fn contents(&self) -> Contents {
         let (mut history, mut receipts) = (self.history.clone(), self.receipts.clone());
         history.truncate(self.segmented.operations);
         receipts.truncate(self.segmented.operations);
-        let segments = self.segments.slots().iter();
-        let segments =
-            segments.map(|slot| SegmentManifest::new(slot.file.name, slot.live.deleted.as_deref())).collect();
-        Contents { history, receipts, segments }
+        let describe = |slot: &Slot| SegmentManifest::new(slot.file.name, slot.live.deleted.as_deref());
+        let graves =
+            self.graves.list.iter().map(|it| SegmentManifest { burial: Some(it.burial), ..describe(&it.slot) });
+        let segments = self.segments.slots().iter().map(describe).chain(graves).collect();
+        Contents { history, receipts, segments, floor: self.graves.floor }
     }
 
     pub fn needs_flush(&self) -> bool {
-        let current = self.segments.slots().iter().map(|slot| slot.file.name);
+        let current = self.files().map(|slot| slot.file.name);
         self.flushed < self.committed || !current.eq(self.flushed_files.iter().map(|file| file.name))
     }
 }

@@ -66,6 +66,6 @@ impl Image {
         history.extend(outline.term, outline.operations);
         let segments = outline.segments.iter().map(SegmentManifest::of).collect();
         let files = outline.segments.iter().map(ImageFile::of).collect();
-        Self { contents: Contents { history, segments, ..Contents::default() }, files, tombstones: Vec::new() }
+        Self { contents: Contents { segments, ..Contents::after(history) }, files, tombstones: Vec::new() }
     }
 }

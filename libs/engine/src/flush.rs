@@ -101,7 +101,7 @@ impl Engine {
         if !state.needs_flush() {
             return Ok(None);
         }
-        Ok(Some(Prepared { engine: self, slots: state.segments.slots().to_vec(), contents: state.contents() }))
+        Ok(Some(Prepared { engine: self, slots: state.files().cloned().collect(), contents: state.contents() }))
     }
 }
 

@@ -96,7 +96,7 @@ impl Engine {
     pub fn image(&self) -> Result<Pinned> {
         let state = self.build_all()?;
         let (contents, tombstones) = (state.contents(), state.tombstones.all());
-        let segments: Vec<_> = state.segments.slots().iter().map(|slot| slot.live.segment.clone()).collect();
+        let segments: Vec<_> = state.files().map(|slot| slot.live.segment.clone()).collect();
         drop(state);
         let files = segments.iter().map(|segment| ImageFile::of_bytes(segment.bytes())).collect();
         Ok(Pinned { image: Image { contents, files, tombstones }, segments })

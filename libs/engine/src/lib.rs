@@ -7,10 +7,12 @@
 
 mod batch;
 mod buffer;
+mod changes;
 mod engine;
 mod export;
 mod flush;
 mod follower;
+mod graves;
 mod image;
 mod lookup;
 mod merge;
@@ -27,9 +29,11 @@ mod volume;
 mod writer;
 
 pub use buffer::Mark;
+pub use changes::{Change, Portion};
 pub use engine::{Engine, EngineSettings, EngineStats};
 pub use export::Exported;
 pub use flush::flush;
+pub use graves::Retention;
 pub use image::{Image, ImageFile, Pinned, fingerprint};
 pub use lookup::{Found, Stamp};
 pub use merge::{Merge, Merged};
@@ -40,4 +44,4 @@ pub use replay::Reparse;
 pub use shoal_translog::Position;
 pub use tier::Cut;
 pub use volume::{Reshard, Volume};
-pub use writer::{Applied, Writer};
+pub use writer::{Applied, Original, Writer};

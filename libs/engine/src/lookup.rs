@@ -32,9 +32,9 @@ pub struct Found {
 }
 
 /// What a write must know of the document that it replaces.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Current {
-    Live(Stamp),
+    Live { stamp: Stamp, routing: Option<String>, origin: Option<(SeqNo, PrimaryTerm)> },
     Deleted { version: u64 },
     Unknown,
 }
@@ -101,6 +101,11 @@ impl Engine {
         })
     }
 
+    pub(crate) fn remembers(&self, id: &str, deleted_version: u64) -> bool {
+        let state = self.state.lock();
+        state.tombstones.version(id, state.settings.gc_deletes) == Some(deleted_version)
+    }
+
     /// Forgets deletes that are older than `gc_deletes`. Returns whether any are left.
     pub fn prune_tombstones(&self) -> bool {
         let mut state = self.state.lock();
@@ -113,7 +118,7 @@ impl Location {
     pub fn current(&self) -> Result<Current> {
         Ok(match self {
             Self::Buffered(batch, index) => batch.current(*index),
-            Self::InSegment(segment, doc) => Current::Live(catch_unreadable(|| stamp_of(segment, *doc))?),
+            Self::InSegment(segment, doc) => catch_unreadable(|| current_in(segment, *doc))?,
             Self::Nowhere { deleted_version } => {
                 deleted_version.map_or(Current::Unknown, |version| Current::Deleted { version })
             }
@@ -125,7 +130,11 @@ impl Batch {
     pub(crate) fn current(&self, index: usize) -> Current {
         let operation = self.operation(index);
         match operation.source {
-            Some(_) => Current::Live(self.stamp(index, &operation)),
+            Some(_) => Current::Live {
+                stamp: self.stamp(index, &operation),
+                routing: operation.routing.map(str::to_owned),
+                origin: operation.origin,
+            },
             None => Current::Deleted { version: operation.version },
         }
     }
@@ -142,7 +151,20 @@ fn locate_in(snapshot: &Snapshot, id: &str, deleted_version: Option<u64>) -> Res
     Ok(Location::Nowhere { deleted_version })
 }
 
-fn stamp_of(segment: &Segment, doc: DocId) -> Result<Stamp> {
+fn current_in(segment: &Segment, doc: DocId) -> Result<Current> {
+    let origin = segment.number(FieldId::ORIGIN_SEQ_NO, doc)?.zip(segment.number(FieldId::ORIGIN_TERM, doc)?);
+    Ok(Current::Live {
+        stamp: stamp_of(segment, doc)?,
+        routing: text_of(segment, FieldId::ROUTING, doc)?,
+        origin: origin.map(|(seq_no, term)| (SeqNo(seq_no), PrimaryTerm(term))),
+    })
+}
+
+pub(crate) fn text_of(segment: &Segment, field: FieldId, doc: DocId) -> Result<Option<String>> {
+    Ok(segment.keyword(field, doc)?.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
+}
+
+pub(crate) fn stamp_of(segment: &Segment, doc: DocId) -> Result<Stamp> {
     let number = |field| segment.number(field, doc)?.ok_or_else(|| Error::corrupt("a document has no version"));
     Ok(Stamp {
         seq_no: SeqNo(number(FieldId::SEQ_NO)?),
@@ -156,7 +178,7 @@ fn load_stored(segment: &Segment, doc: DocId) -> Result<Found> {
     let document = store.get(doc)?;
     Ok(Found {
         stamp: stamp_of(segment, doc)?,
-        routing: segment.keyword(FieldId::ROUTING, doc)?.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()),
+        routing: text_of(segment, FieldId::ROUTING, doc)?,
         source: (!document.source.is_empty()).then(|| Bytes::copy_from_slice(document.source)),
         fields: document.fields().map(|(field, json)| (field, json.to_vec())).collect(),
     })
@@ -176,6 +198,10 @@ impl Tombstones {
             self.versions.insert(id.clone(), (*version, now));
             self.by_age.push_back((now, id.clone()));
         }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.versions.is_empty()
     }
 
     pub fn all(&self) -> Vec<(Arc<str>, u64)> {

@@ -9,6 +9,7 @@ use shoal_rows::FieldId;
 
 use crate::Engine;
 use crate::engine::State;
+use crate::graves::{Buried, Digger};
 use crate::merge_policy::{self, Candidate, MergePolicy};
 use crate::refresh::WRITTEN_FROM_BYTES;
 use crate::segments::Slot;
@@ -73,10 +74,27 @@ impl Engine {
         Merge { engine: self.clone(), inputs }
     }
 
-    /// Cold inputs are brought here first, and dropped after.
-    pub(crate) fn write_merged(&self, inputs: &[Slot]) -> Result<Slot> {
+    /// The same documents, with the cold ones in files here that go when they are dropped.
+    pub(crate) fn local(&self, slots: &[Slot]) -> Result<Vec<Slot>> {
         let local = |slot: &Slot| if slot.live.segment.is_cold() { self.download(slot) } else { Ok(slot.clone()) };
-        let inputs = inputs.iter().map(local).collect::<Result<Vec<_>>>()?;
+        slots.iter().map(local).collect()
+    }
+
+    /// Graves for the deleted documents of `leaving` that none of `staying` holds.
+    pub(crate) fn bury(&self, leaving: &[Slot], staying: &[Slot]) -> Result<Buried> {
+        let state = self.state.lock();
+        let (floor, mut digger) = (state.graves.floor, Digger::new(self, state.settings.retention));
+        drop(state);
+        let stays = |seq_no: SeqNo| {
+            let holder = staying.iter().find(|slot| slot.live.segment.seq_nos().contains(&seq_no.0));
+            holder.is_some_and(|slot| slot.live.segment.written_by(seq_no).is_ok_and(|docs| docs.is_some()))
+        };
+        leaving.iter().try_for_each(|slot| digger.add_deleted(&slot.live, floor, stays))?;
+        digger.finish()
+    }
+
+    /// None of the inputs may be cold.
+    pub(crate) fn write_merged(&self, inputs: &[Slot]) -> Result<Slot> {
         let segments: Vec<_> = inputs.iter().map(|slot| slot.live.clone()).collect();
         if inputs.iter().map(Slot::bytes).sum::<u64>() < WRITTEN_FROM_BYTES as u64 {
             let mut bytes = Vec::new();
@@ -109,16 +127,17 @@ impl Merge {
     /// A failure, such as a full disk, leaves the inputs as they were.
     pub fn run(self) -> Result<Merged> {
         let engine = self.engine.clone();
-        let outcome = engine.write_merged(&self.inputs).and_then(|merged| {
+        let outcome = engine.local(&self.inputs).and_then(|inputs| {
+            let (merged, buried) = (engine.write_merged(&inputs)?, engine.bury(&inputs, &[])?);
             let summary = Merged { docs: merged.live.segment.num_docs().into(), bytes: merged.bytes() };
-            self.replace(vec![merged], false).map(|()| summary)
+            self.replace(vec![merged], buried, false).map(|()| summary)
         });
         engine.watch(engine.check().and(outcome))
     }
 
     /// Puts `outputs`, which may include some of the inputs, in the inputs' place, and deletes from them what has been
     /// deleted meanwhile. They must have all of that, unless the caller `accepts_loss`.
-    pub(crate) fn replace(mut self, mut outputs: Vec<Slot>, accepts_loss: bool) -> Result<()> {
+    pub(crate) fn replace(mut self, mut outputs: Vec<Slot>, buried: Buried, accepts_loss: bool) -> Result<()> {
         // Checks the column that deletes go by now, rather than under the lock.
         outputs.iter().try_for_each(|slot| slot.live.segment.operations().map(drop))?;
         let mut state = self.engine.state.lock();
@@ -135,7 +154,9 @@ impl Merge {
                 outcome.or_else(|error| if accepts_loss { Ok(()) } else { Err(error) })?;
             }
         }
-        let retired = (state.segments.splice(range, outputs), std::mem::take(&mut self.inputs));
+        let State { segments, graves, .. } = &mut *state;
+        graves.extend(buried);
+        let retired = (segments.splice(range, outputs, graves), std::mem::take(&mut self.inputs));
         if state.refreshed == state.segmented.operations {
             self.engine.show(&mut state);
         }

@@ -8,14 +8,19 @@ use shoal_model::{Error, ErrorKind, PrimaryTerm, RequestId, Result, SeqNo};
 
 pub const VERSION: u8 = 1;
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Operation<'a> {
     /// Empty for an operation that does nothing but take a sequence number.
     pub id: &'a str,
     pub version: u64,
     /// The operation that wrote the document which this one supersedes. Whoever applies it then needs no lookup by id.
     pub replaces: Option<SeqNo>,
+    /// A delete has that of the document, if there was one.
     pub routing: Option<&'a str>,
+    /// The routing of the document that this one replaces, if it differs. Empty for none.
+    pub moved_from: Option<&'a str>,
+    /// The operation that wrote the document in the index which it is copied from.
+    pub origin: Option<(SeqNo, PrimaryTerm)>,
     /// A delete has none.
     #[serde(borrow, with = "serde_bytes")]
     pub source: Option<&'a [u8]>,

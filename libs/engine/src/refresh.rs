@@ -10,8 +10,10 @@ use shoal_segment::{Identity, SegmentBuilder};
 use crate::batch::Batch;
 use crate::buffer::Buffer;
 use crate::engine::State;
+use crate::graves::{Buried, Digger};
+use crate::record::Operation;
 use crate::segments::Slot;
-use crate::{Engine, Stamp};
+use crate::{Engine, EngineSettings, Stamp};
 
 /// A smaller segment stays in memory until it is flushed.
 pub const WRITTEN_FROM_BYTES: usize = 64 << 10;
@@ -33,6 +35,7 @@ struct Built {
     slot: Option<Slot>,
     superseded: Vec<SeqNo>,
     tombstones: Vec<(Arc<str>, u64)>,
+    deletes: Buried,
 }
 
 impl Engine {
@@ -77,7 +80,7 @@ impl Engine {
 
     /// Returns whether there was a waiting buffer within the first `operations`.
     fn build_next_locked(&self, state: &mut MutexGuard<'_, State>, operations: u64) -> Result<bool> {
-        let keep_source = state.settings.keep_source;
+        let settings = state.settings;
         let waiting = state.sealed.iter_mut().find(|sealed| matches!(sealed.stage, Stage::Waiting));
         let Some(sealed) = waiting.filter(|sealed| sealed.buffer.end().operations <= operations) else {
             return Ok(false);
@@ -87,7 +90,7 @@ impl Engine {
 
         let built = MutexGuard::unlocked(state, || {
             self.or_stop(|| {
-                let built = self.build(&batches, keep_source)?;
+                let built = self.build(&batches, settings)?;
                 // A copy that is catching up hears that a write is committed before it has synced it.
                 self.volume.log.sync(end.log)?;
                 Ok(built)
@@ -108,20 +111,23 @@ impl Engine {
             .inspect_err(|error| self.stop(error.clone()))
     }
 
-    fn build(&self, batches: &[Arc<Batch>], keep_source: bool) -> Result<Built> {
+    fn build(&self, batches: &[Arc<Batch>], settings: EngineSettings) -> Result<Built> {
         let (mut builder, mut built, mut has_documents) = (SegmentBuilder::new(), Built::default(), false);
+        let mut deletes = Digger::new(self, settings.retention);
         for (batch, index) in batches.iter().flat_map(|batch| (0..batch.len()).map(move |index| (batch, index))) {
-            let operation = batch.operation(index);
-            built.superseded.extend(operation.replaces);
-            let Some(source) = operation.source else {
-                built.tombstones.extend((!operation.id.is_empty()).then(|| (operation.id.into(), operation.version)));
-                continue;
-            };
+            let operation @ Operation { id, routing, origin, moved_from, .. } = batch.operation(index);
             let Stamp { seq_no, term, version } = batch.stamp(index, &operation);
-            let identity = Identity { id: operation.id, routing: operation.routing, seq_no, term, version };
-            builder.add(Some(&identity), batch.row(index), if keep_source { source } else { &[] })?;
-            has_documents = true;
+            let identity = Identity { id, routing, seq_no, term, version, origin, moved_from };
+            built.superseded.extend(operation.replaces);
+            if let Some(source) = operation.source {
+                builder.add(Some(&identity), batch.row(index), if settings.keep_source { source } else { &[] })?;
+                has_documents = true;
+            } else if !id.is_empty() {
+                built.tombstones.push((id.into(), version));
+                deletes.add(&identity, None)?;
+            }
         }
+        built.deletes = deletes.finish()?;
         if has_documents {
             let mut bytes = Vec::new();
             builder.finish(&mut bytes)?;
@@ -143,8 +149,9 @@ impl Engine {
     /// Returns what is no longer needed, which is slow to drop.
     fn install_built(&self, state: &mut State) -> Result<Vec<impl Sized + use<>>> {
         let mut retired = Vec::new();
-        while let Some(Sealed { stage: Stage::Built(built), .. }) = state.sealed.front() {
-            let old_segments = state.segments.append(built.slot.clone(), &built.superseded)?;
+        while let Some(Sealed { stage: Stage::Built(built), .. }) = state.sealed.front_mut() {
+            let old_segments = state.segments.append(built.slot.clone(), &built.superseded, &mut state.graves)?;
+            state.graves.extend(std::mem::take(&mut built.deletes));
             state.tombstones.insert_all(&built.tombstones);
             let Some(sealed) = state.sealed.pop_front() else { break };
             state.segmented = sealed.buffer.end();

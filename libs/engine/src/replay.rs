@@ -7,6 +7,7 @@ use shoal_model::{Error, Result, ShardId};
 use crate::batch::Batch;
 use crate::buffer::Mark;
 use crate::engine::State;
+use crate::graves::{Grave, Graves};
 use crate::segments::{Segments, Slot};
 use crate::volume::{Contents, SegmentManifest};
 use crate::{Engine, EngineSettings, Volume, record};
@@ -36,13 +37,22 @@ impl Engine {
         if let Some(damage) = manifest.damage {
             return Err(Error::corrupt(damage));
         }
-        let Contents { history, receipts, segments } = manifest.contents;
-        let slots = segments.iter().map(|segment| open_slot(volume, shard, segment)).collect::<Result<Vec<_>>>()?;
+        let Contents { history, receipts, segments, floor } = manifest.contents;
+        let (mut slots, mut graves, mut flushed_files) = (Vec::new(), Graves { floor, list: Vec::new() }, Vec::new());
+        for segment in &segments {
+            let slot = open_slot(volume, shard, segment)?;
+            flushed_files.push(slot.file.clone());
+            match segment.burial {
+                Some(burial) => graves.list.push(Grave { slot, burial }),
+                None => slots.push(slot),
+            }
+        }
         let flushed = Mark { operations: history.operations(), ..Mark::default() };
         let state = State {
             settings,
-            flushed_files: slots.iter().map(|slot| slot.file.clone()).collect(),
+            flushed_files,
             segments: Segments::new(slots),
+            graves,
             sealed: Default::default(),
             open: Default::default(),
             tombstones: Default::default(),

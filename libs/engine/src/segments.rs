@@ -13,6 +13,7 @@ use shoal_rows::FieldId;
 use shoal_segment::{DocId, DocSet, LiveSegment, Segment, Snapshot};
 
 use crate::Volume;
+use crate::graves::Graves;
 
 /// A segment's place on disk. Dropping it removes the file, unless the manifest may name it.
 pub struct SegmentFile {
@@ -148,7 +149,7 @@ impl Segments {
 
     /// Adds the newest segment and deletes what its operations superseded, all or nothing. Returns the old list, so
     /// that the caller can let go of its files outside any lock.
-    pub fn append(&mut self, slot: Option<Slot>, superseded: &[SeqNo]) -> Result<Self> {
+    pub fn append(&mut self, slot: Option<Slot>, superseded: &[SeqNo], graves: &mut Graves) -> Result<Self> {
         let mut slots: Vec<_> = self.slots.iter().cloned().chain(slot).collect();
         let last_seq_nos: Vec<_> = slots.iter().map(Slot::last_seq_no).collect();
         for &seq_no in superseded {
@@ -156,18 +157,20 @@ impl Segments {
             slot.ok_or_else(|| Error::corrupt(format!("no segment reaches operation [{seq_no}]")))?
                 .delete_written_by(seq_no)?;
         }
-        Ok(self.replace(slots))
+        Ok(self.replace(slots, graves))
     }
 
     /// Puts `outputs` in the place of some neighbours. Returns the old list.
-    pub fn splice(&mut self, replaced: Range<usize>, outputs: Vec<Slot>) -> Self {
+    pub fn splice(&mut self, replaced: Range<usize>, outputs: Vec<Slot>, graves: &mut Graves) -> Self {
         let mut slots = self.slots.clone();
         slots.splice(replaced, outputs);
-        self.replace(slots)
+        self.replace(slots, graves)
     }
 
-    fn replace(&mut self, mut slots: Vec<Slot>) -> Self {
-        slots.retain(|slot| slot.merging || slot.live.live_docs() > 0);
+    /// A segment with no document left becomes a grave as it is.
+    fn replace(&mut self, mut slots: Vec<Slot>, graves: &mut Graves) -> Self {
+        let emptied = slots.extract_if(.., |slot| !slot.merging && slot.live.live_docs() == 0);
+        graves.add(emptied.filter(|slot| slot.live.segment.num_docs() > 0));
         std::mem::replace(self, Self::new(slots))
     }
 }

@@ -12,6 +12,7 @@ use shoal_model::{Error, ErrorKind, History, Result, SeqNo};
 use shoal_segment::{LiveSegment, Segment, Stub};
 
 use crate::engine::State;
+use crate::graves::Buried;
 use crate::merge::candidates;
 use crate::segments::Slot;
 use crate::{Engine, Merge, MergePolicy};
@@ -64,7 +65,9 @@ impl Engine {
         drop(self.build_all()?);
         let mut cold = stubs.into_iter().map(|stub| self.new_slot(stub.into())).collect::<Result<Vec<_>>>()?;
         while let Some(thaw) = self.claim_cold_past(through)? {
-            self.watch(self.download(&thaw.inputs[0]).and_then(|slot| thaw.replace(vec![slot], false)))?;
+            self.watch(
+                self.download(&thaw.inputs[0]).and_then(|slot| thaw.replace(vec![slot], Buried::default(), false)),
+            )?;
         }
         let starts_before = |slot: &Slot| slot.live.segment.seq_nos().start < through;
         let (mut state, range) = self.await_quiet(|slots| 0..slots.partition_point(starts_before))?;
@@ -86,7 +89,8 @@ impl Engine {
         let rest = replaced.last().map(|last| self.watch(self.rest_from(last, through))).transpose()?.flatten();
         let mut outputs: Vec<_> = cold.into_iter().chain(kept).chain(rest).collect();
         outputs.sort_by_key(|slot| slot.live.segment.seq_nos().start);
-        self.watch(claim.replace(outputs, accepts_loss))
+        let buried = self.watch(self.bury(&replaced, &outputs))?;
+        self.watch(claim.replace(outputs, buried, accepts_loss))
     }
 
     fn claim_cold_past(self: &Arc<Self>, operation: u64) -> Result<Option<Merge>> {
@@ -118,7 +122,7 @@ impl Engine {
         let mut rest = slot.clone();
         let earlier = slot.live.segment.operations()?.take_while(|(seq_no, _)| seq_no.0 < operation);
         earlier.flat_map(|(_, docs)| docs).for_each(|doc| rest.delete(doc));
-        (rest.live.live_docs() > 0).then(|| self.write_merged(&[rest])).transpose()
+        (rest.live.live_docs() > 0).then(|| self.write_merged(&self.local(&[rest])?)).transpose()
     }
 
     /// Waits until none of the slots that `pick` chooses is being merged.

@@ -1,7 +1,7 @@
 //! The primary's side of a write: checking versions, giving out sequence numbers, and logging.
 
 use parking_lot::MutexGuard;
-use shoal_model::{Error, ErrorKind, Expect, PrimaryTerm, Result};
+use shoal_model::{Error, ErrorKind, Expect, PrimaryTerm, Result, SeqNo};
 
 use crate::batch::Batch;
 use crate::buffer::{IdIndex, Mark};
@@ -23,6 +23,14 @@ pub struct Applied {
     pub stamp: Stamp,
     /// Whether there was a document with this id.
     pub existed: bool,
+}
+
+/// What a document was in the index that it is copied from.
+#[derive(Clone, Copy, Debug)]
+pub struct Original {
+    pub version: u64,
+    /// A write that expects this operation still finds it.
+    pub operation: Option<(SeqNo, PrimaryTerm)>,
 }
 
 impl Engine {
@@ -53,7 +61,7 @@ impl Writer<'_> {
 
     /// Fails as a write would if `expect` does not hold.
     pub fn check(&mut self, id: &str, expect: Expect) -> Result<()> {
-        next_version(id, self.current(id, expect)?, expect).map(drop)
+        next_version(id, &self.current(id, expect)?, expect).map(drop)
     }
 
     pub fn index(
@@ -72,13 +80,31 @@ impl Writer<'_> {
         self.write(id, routing, expect, None, &[])
     }
 
+    /// The routing of the document with this id, if there is one.
+    pub fn routing_of(&mut self, id: &str) -> Result<Option<Option<String>>> {
+        Ok(if let Current::Live { routing, .. } = self.current(id, Expect::Anything)? { Some(routing) } else { None })
+    }
+
+    /// Writes a document as it was elsewhere, or with no source deletes it, whatever is here.
+    pub fn copy(
+        &mut self,
+        id: &str,
+        routing: Option<&str>,
+        Original { version, operation: origin }: Original,
+        source: Option<&[u8]>,
+        row: &[u8],
+    ) -> Result<Applied> {
+        let current = self.current(id, Expect::Anything)?;
+        self.push(Operation { id, version, routing, origin, source, ..Operation::default() }, &current, row)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.batch.is_empty()
     }
 
     /// Takes a sequence number and changes nothing, so that there is a record to carry a receipt.
     pub fn pass(&mut self) -> Result<()> {
-        self.batch.push(&Operation { id: "", version: 0, replaces: None, routing: None, source: None }, &[]).map(drop)
+        self.batch.push(&Operation::default(), &[]).map(drop)
     }
 
     /// Logs the writes and lets them take effect; after a failure none has. Every answer that this writer gave, a
@@ -100,10 +126,22 @@ impl Writer<'_> {
         row: &[u8],
     ) -> Result<Applied> {
         let current = self.current(id, expect)?;
-        let version = next_version(id, current, expect)?;
-        let replaces = if let Current::Live(stamp) = current { Some(stamp.seq_no) } else { None };
-        let stamp = self.batch.push(&Operation { id, version, replaces, routing, source }, row)?;
-        Ok(Applied { stamp, existed: replaces.is_some() })
+        let version = next_version(id, &current, expect)?;
+        self.push(Operation { id, version, routing, source, ..Operation::default() }, &current, row)
+    }
+
+    /// Under another number of shards, a routing that reached the document here may lead elsewhere. So the operation
+    /// says where the document was.
+    fn push<'o>(&mut self, mut operation: Operation<'o>, current: &'o Current, row: &[u8]) -> Result<Applied> {
+        if let Current::Live { stamp, routing, .. } = current {
+            operation.replaces = Some(stamp.seq_no);
+            if operation.source.is_none() {
+                operation.routing = routing.as_deref();
+            } else if operation.routing != routing.as_deref() {
+                operation.moved_from = Some(routing.as_deref().unwrap_or_default());
+            }
+        }
+        Ok(Applied { stamp: self.batch.push(&operation, row)?, existed: operation.replaces.is_some() })
     }
 
     fn current(&mut self, id: &str, expect: Expect) -> Result<Current> {
@@ -122,13 +160,13 @@ impl Writer<'_> {
 }
 
 /// The version that a write gives the document, or the conflict that refuses it.
-fn next_version(id: &str, current: Current, expect: Expect) -> Result<u64> {
+fn next_version(id: &str, current: &Current, expect: Expect) -> Result<u64> {
     let conflict =
         |why: String| Err(Error::new(ErrorKind::VersionConflict, format!("[{id}]: version conflict, {why}")));
-    let (live, version) = match current {
-        Current::Live(stamp) => (Some(stamp), Some(stamp.version)),
-        Current::Deleted { version } => (None, Some(version)),
-        Current::Unknown => (None, None),
+    let (live, version, origin) = match *current {
+        Current::Live { stamp, origin, .. } => (Some(stamp), Some(stamp.version), origin),
+        Current::Deleted { version } => (None, Some(version), None),
+        Current::Unknown => (None, None, None),
     };
     match (expect, live, version) {
         (Expect::Absent, Some(Stamp { version, .. }), _) => {
@@ -137,7 +175,9 @@ fn next_version(id: &str, current: Current, expect: Expect) -> Result<u64> {
         (Expect::Operation(seq_no, term), None, _) => {
             conflict(format!("required seqNo [{seq_no}], primary term [{term}]. but no document was found"))
         }
-        (Expect::Operation(seq_no, term), Some(found), _) if (seq_no, term) != (found.seq_no, found.term) => {
+        (Expect::Operation(seq_no, term), Some(found), _)
+            if ![Some((found.seq_no, found.term)), origin].contains(&Some((seq_no, term))) =>
+        {
             conflict(format!(
                 "required seqNo [{seq_no}], primary term [{term}]. current document has seqNo [{}] and primary term [{}]",
                 found.seq_no, found.term

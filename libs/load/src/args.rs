@@ -15,17 +15,8 @@ pub struct LoadArgs {
     #[arg(long, env = "SHOAL_INDEX", value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     pub(crate) index: String,
 
-    /// The server, as http[s]://[USER:PASSWORD@]HOST:PORT
-    #[arg(long, env = "SHOAL_URL", hide_env_values = true, default_value = "http://127.0.0.1:9200")]
-    pub(crate) url: String,
-
-    /// An API key's token, in place of a user and a password
-    #[arg(long, env = "SHOAL_API_KEY", hide_env_values = true, value_name = "TOKEN")]
-    pub(crate) api_key: Option<String>,
-
-    /// The PEM certificates to trust, in place of the system's
-    #[arg(long, env = "SHOAL_CA", value_name = "FILE")]
-    pub(crate) ca: Option<PathBuf>,
+    #[command(flatten)]
+    pub(crate) server: Connection,
 
     /// What the files hold [default: told from each file]
     #[arg(long, env = "SHOAL_FORMAT")]
@@ -54,6 +45,39 @@ pub struct LoadArgs {
     /// How to read 01/02/2024 [default: told from each column]
     #[arg(long, env = "SHOAL_DATE_ORDER", value_name = "ORDER", help_heading = "CSV")]
     pub(crate) date_order: Option<DateOrder>,
+}
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct TailArgs {
+    /// An index, an alias, a data stream or a pattern
+    #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    pub(crate) index: String,
+
+    /// Show only the documents that match: a query string, or a query in JSON
+    #[arg(long, env = "SHOAL_QUERY", value_name = "Q")]
+    pub(crate) query: Option<String>,
+
+    /// Begin with the documents that are there, and not with the next change
+    #[arg(long, env = "SHOAL_FROM_BEGINNING")]
+    pub(crate) from_beginning: bool,
+
+    #[command(flatten)]
+    pub(crate) server: Connection,
+}
+
+#[derive(Clone, Debug, clap::Args)]
+pub(crate) struct Connection {
+    /// The server, as http[s]://[USER:PASSWORD@]HOST:PORT
+    #[arg(long, env = "SHOAL_URL", hide_env_values = true, default_value = "http://127.0.0.1:9200")]
+    pub(crate) url: String,
+
+    /// An API key's token, in place of a user and a password
+    #[arg(long, env = "SHOAL_API_KEY", hide_env_values = true, value_name = "TOKEN")]
+    pub(crate) api_key: Option<String>,
+
+    /// The PEM certificates to trust, in place of the system's
+    #[arg(long, env = "SHOAL_CA", value_name = "FILE")]
+    pub(crate) ca: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]

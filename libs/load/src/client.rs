@@ -12,7 +12,7 @@ use ureq::http::{Request, Uri};
 use ureq::tls::{PemItem, RootCerts, TlsConfig, parse_pem};
 
 use crate::Result;
-use crate::args::LoadArgs;
+use crate::args::Connection;
 
 pub(crate) const TOO_MANY_REQUESTS: u16 = 429;
 
@@ -37,7 +37,7 @@ pub(crate) struct Answer {
 
 impl Client {
     /// Checks that something answers.
-    pub fn connect(args: &LoadArgs) -> Result<Self> {
+    pub fn connect(args: &Connection, index: &str, patience: Duration) -> Result<Self> {
         let (scheme, rest) = args.url.split_once("://").unwrap_or(("http", &args.url));
         if !["http", "https"].contains(&scheme) {
             return Err(format!("{scheme} is not supported; --url must start with http:// or https://"));
@@ -59,8 +59,8 @@ impl Client {
             agent: config.build().into(),
             url: url.trim_end_matches('/').to_owned(),
             authorization: args.api_key.as_ref().map(|key| format!("ApiKey {key}")).or(credentials.map(basic)),
-            index: args.index.clone(),
-            patience: Duration::from_secs(args.retry_for),
+            index: index.to_owned(),
+            patience,
         };
         let hint = |error| format!("{error}; start one with `shoal`, or name another with --url");
         if let answer @ Answer { status: 401, .. } = client.exchange("GET", "/", &[]).map_err(hint)? {
@@ -69,7 +69,7 @@ impl Client {
         Ok(client)
     }
 
-    /// Sends a request about the index being loaded, again and again while the answer is 429.
+    /// Sends a request about the index, again and again while the answer is 429.
     pub fn send(&self, method: &str, endpoint: &str, body: &[u8]) -> Result<Answer> {
         self.send_to(&self.index, method, endpoint, body)
     }
@@ -111,7 +111,7 @@ impl Client {
     }
 }
 
-fn tls(args: &LoadArgs) -> Result<TlsConfig> {
+fn tls(args: &Connection) -> Result<TlsConfig> {
     let roots = match &args.ca {
         None => RootCerts::PlatformVerifier,
         Some(path) => {

@@ -1,4 +1,5 @@
-//! `shoal load`: reads files and sends their documents to a server's `_bulk`. It knows the server only by its REST API.
+//! `shoal load` sends the documents of files to a server's `_bulk`, and `shoal tail` prints its `_changes`. They know the
+//! server only by its REST API.
 
 mod args;
 mod batch;
@@ -8,20 +9,23 @@ mod json;
 mod report;
 mod sender;
 mod table;
+mod tail;
 #[cfg(test)]
 mod tests;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
 use std::thread;
+use std::time::Duration;
 
 use crate::args::Format;
-pub use crate::args::LoadArgs;
+pub use crate::args::{LoadArgs, TailArgs};
 use crate::client::Client;
 use crate::input::Input;
 use crate::report::Report;
 use crate::sender::Sender;
 use crate::table::Schema;
+pub use crate::tail::tail;
 
 /// An error is the message that ends the load.
 type Result<T, E = String> = std::result::Result<T, E>;
@@ -45,7 +49,7 @@ pub fn run(args: LoadArgs) -> ExitCode {
 }
 
 fn load(args: &LoadArgs, report: &Report) -> Result<()> {
-    let client = Client::connect(args)?;
+    let client = Client::connect(&args.server, &args.index, Duration::from_secs(args.retry_for))?;
     let mut inputs = args.files.iter().map(|path| Input::open(path, args)).collect::<Result<Vec<_>>>()?;
     let schema = Schema::prepare(&mut inputs, args, &client, report)?;
     report.start_progress(inputs.iter().map(Input::size).sum());

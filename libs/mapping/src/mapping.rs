@@ -50,6 +50,19 @@ impl Mapping {
         self.update(json, Arc::new(Defaults::new(settings)?), Root::merge)
     }
 
+    /// For a rebuild: each field that `json` gives takes the place of its namesake, and the fields are numbered anew.
+    pub fn overlay(&self, json: &Value, settings: &IndexSettings) -> Result<Self> {
+        if is_under_a_type(json) {
+            return Err(Error::illegal_argument("Types cannot be provided in put mapping requests"));
+        }
+        let defaults = Defaults::new(settings)?;
+        let mut root = Root::read(&self.to_json(), &defaults, Limits::WIDEST)?;
+        let mut new = Root::read(json, &defaults, defaults.limits)?;
+        root.object.overlay(std::mem::take(&mut new.object), json);
+        root.merge_options(new)?;
+        Self::compile_checked(root, &[], Arc::new(defaults))
+    }
+
     /// Adds the fields that [`crate::Parsed::NeedsFields`] asks for. Those that exist by now stay as they are.
     pub fn add_dynamic(&self, json: &Value, settings: &IndexSettings) -> Result<Self> {
         self.add_dynamic_under(json, Arc::new(Defaults::new(settings)?))

@@ -36,6 +36,7 @@ fn changes(state: &ClusterState, mapping_bytes: usize) -> Vec<Change> {
         mapping: (0..mapping_bytes.div_ceil(16)).map(|_| IndexId::random().to_string()).collect::<String>().into(),
         mapping_version: 1,
         is_closed: false,
+        succession: Default::default(),
         lineage: Default::default(),
         aliases: Default::default(),
     });

@@ -81,6 +81,10 @@ impl IndexMeta {
         if CLOSED.forbids.contains(&access) {
             self.check_open()?;
         }
+        if access == Access::Write && self.succession.copier.is_some() {
+            let reason = format!("index [{}] is a read-only follower; promote its river to write to it", self.name);
+            return Err(Error::new(ErrorKind::ClusterBlock, reason));
+        }
         let hit = || self.settings.blocks.active().filter(|block| block.forbids.contains(&access));
         let Some(first) = hit().next() else { return Ok(()) };
         let listed: Vec<_> =

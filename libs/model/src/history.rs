@@ -16,6 +16,16 @@ pub struct History {
     operations: u64,
 }
 
+/// How far a reader has come in a shard's changes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Place {
+    pub next: u64,
+    /// Of the operations before this one, the reader wants only the documents that are still there.
+    pub horizon: u64,
+    /// That of the operation before `next`, which tells whether the shard still has the same past. 0 if unknown.
+    pub term: PrimaryTerm,
+}
+
 impl History {
     pub fn operations(&self) -> u64 {
         self.operations
@@ -42,6 +52,17 @@ impl History {
     pub fn shared_with(&self, other: &Self) -> u64 {
         let shared = |(term, _): &(PrimaryTerm, u64)| Some(self.end_of(*term)?.min(other.end_of(*term)?));
         self.starts.iter().rev().find_map(shared).unwrap_or(0)
+    }
+
+    /// The term that wrote the last of the first `operations`, or 0 if that is forgotten.
+    pub fn term_before(&self, operations: u64) -> PrimaryTerm {
+        self.starts.iter().rfind(|(_, start)| *start < operations).map_or(PrimaryTerm(0), |(term, _)| *term)
+    }
+
+    /// Whether the operations that a reader has seen may be this copy's.
+    pub fn leads_to(&self, place: Place) -> bool {
+        let terms = [place.term, self.term_before(place.next)];
+        place.next.max(place.horizon) <= self.operations && (terms[0] == terms[1] || terms.contains(&PrimaryTerm(0)))
     }
 
     fn end_of(&self, term: PrimaryTerm) -> Option<u64> {

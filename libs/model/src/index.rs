@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::succession::Succession;
 use crate::{IndexId, IndexSettings, KeySpace, ShardId, StateVersion};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,6 +28,8 @@ pub struct IndexMeta {
     pub is_closed: bool,
     #[serde(default, skip_serializing_if = "Lineage::is_empty")]
     pub lineage: Lineage,
+    #[serde(default, skip_serializing_if = "Succession::is_empty")]
+    pub succession: Succession,
 }
 
 /// An index's place in a series.

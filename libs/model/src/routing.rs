@@ -20,6 +20,8 @@ pub struct KeySpace {
 }
 
 impl KeySpace {
+    pub const MOST_SHARDS: u32 = 1024;
+
     /// With OpenSearch's default number of routing shards: as many doublings as stay within 1,024, and at least one.
     pub fn new(shards: u32) -> Self {
         let doublings = 10_u32.saturating_sub(shards.next_power_of_two().ilog2()).max(1);

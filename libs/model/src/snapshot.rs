@@ -16,7 +16,7 @@ impl ClusterState {
     /// What makes this state of an empty one.
     pub fn to_changes(&self) -> Vec<Change> {
         let mut changes: Vec<_> = self.nodes().cloned().map(Change::PutNode).collect();
-        for index in self.indices_with_prefix("") {
+        for index in self.all_indices() {
             changes.push(Change::PutIndex(index.clone()));
             let shards = index.shards().zip(self.shards(index.id));
             changes.extend(shards.map(|(shard, routing)| Change::PutShard(shard, routing.clone())));
@@ -34,7 +34,7 @@ impl ClusterState {
 
     /// Whether no data node is in the cluster, and none has ever started a shard that it still has.
     pub fn is_blank(&self) -> bool {
-        let mut shards = self.indices_with_prefix("").flat_map(|index| self.shards(index.id));
+        let mut shards = self.all_indices().flat_map(|index| self.shards(index.id));
         self.nodes().all(|node| !node.roles.data) && shards.all(|routing| routing.in_sync_copies().next().is_none())
     }
 }

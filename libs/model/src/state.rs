@@ -75,6 +75,8 @@ pub struct ClusterState {
     nodes: OrdMap<NodeId, Arc<Node>>,
     indices: HashMap<IndexId, IndexEntry>,
     names: OrdMap<Arc<str>, IndexId>,
+    /// The indices that no name reaches.
+    unlisted: OrdSet<IndexId>,
     ages: OrdMap<Age, IndexId>,
     aliases: OrdMap<Arc<str>, OrdSet<IndexId>>,
     /// Each with its indices by generation.
@@ -109,6 +111,7 @@ impl ClusterState {
             nodes: OrdMap::new(),
             indices: HashMap::new(),
             names: OrdMap::new(),
+            unlisted: OrdSet::new(),
             ages: OrdMap::new(),
             aliases: OrdMap::new(),
             streams: OrdMap::new(),
@@ -161,6 +164,15 @@ impl ClusterState {
     /// The indices whose names start with `prefix`, in name order.
     pub fn indices_with_prefix<'a>(&'a self, prefix: &'a str) -> impl Iterator<Item = &'a Arc<IndexMeta>> {
         with_prefix(&self.names, prefix).filter_map(|(_, id)| self.index(*id))
+    }
+
+    /// Those that are being built or have retired, too.
+    pub fn all_indices(&self) -> impl Iterator<Item = &Arc<IndexMeta>> {
+        self.indices_with_prefix("").chain(self.unlisted_indices())
+    }
+
+    pub fn unlisted_indices(&self) -> impl Iterator<Item = &Arc<IndexMeta>> {
+        self.unlisted.iter().filter_map(|id| self.index(*id))
     }
 
     /// The indices within a range of ages, oldest first.
@@ -294,6 +306,7 @@ impl ClusterState {
         self.shutdowns.iter().map(|(node, shutdown)| (*node, shutdown))
     }
 
+    /// Of the listed indices.
     pub fn tally(&self) -> ShardTally {
         self.tally
     }
@@ -353,6 +366,11 @@ impl ClusterState {
             shards.iter().for_each(|shard| tally += shard.tally(replicas));
             tally
         });
+        self.indices.insert(meta.id, IndexEntry { meta: meta.clone(), shards, tally });
+        if !meta.is_listed() {
+            self.unlisted.insert(meta.id);
+            return;
+        }
         self.tally += tally;
         self.names.insert(meta.name.clone(), meta.id);
         self.ages.insert(meta.age(), meta.id);
@@ -362,14 +380,21 @@ impl ClusterState {
         if let Some(backing) = &meta.lineage.backs {
             self.streams.entry(backing.stream.clone()).or_default().insert((backing.generation, meta.id));
         }
-        self.indices.insert(meta.id, IndexEntry { meta: meta.clone(), shards, tally });
     }
 
     fn take_index(&mut self, id: IndexId) -> Option<IndexEntry> {
         let entry = self.indices.remove(&id)?;
+        if self.unlisted.remove(&id).is_some() {
+            return Some(entry);
+        }
         self.tally -= entry.tally;
-        self.names.remove(&entry.meta.name);
-        self.ages.remove(&entry.meta.age());
+        // Within a diff, another index may have taken the name already.
+        if self.names.get(&entry.meta.name) == Some(&id) {
+            self.names.remove(&entry.meta.name);
+        }
+        if self.ages.get(&entry.meta.age()) == Some(&id) {
+            self.ages.remove(&entry.meta.age());
+        }
         for alias in entry.meta.aliases.keys() {
             let Some(members) = self.aliases.get_mut(alias) else { continue };
             members.remove(&id);
@@ -392,7 +417,7 @@ impl ClusterState {
         let Some(entry) = self.indices.get_mut(&shard.index) else { return };
         let replicas = entry.meta.settings.number_of_replicas;
         let Some(slot) = Arc::make_mut(&mut entry.shards).get_mut(shard.number as usize) else { return };
-        for tally in [&mut entry.tally, &mut self.tally] {
+        for tally in [&mut entry.tally].into_iter().chain(entry.meta.is_listed().then_some(&mut self.tally)) {
             *tally -= slot.tally(replicas);
             *tally += routing.tally(replicas);
         }

@@ -18,6 +18,7 @@ fn index(name: &str, shards: u32, settings: serde_json::Value, aliases: &[&str])
         mapping: "".into(),
         mapping_version: 1,
         is_closed: false,
+        succession: Default::default(),
         lineage: Default::default(),
         aliases: aliases.iter().map(|alias| (Arc::from(*alias), Alias::default())).collect(),
     }

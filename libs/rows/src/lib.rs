@@ -33,6 +33,13 @@ impl FieldId {
     pub const IGNORED: Self = Self(5);
     /// A column of plain numbers: how many documents this one counts as in a bucket, if it says.
     pub const DOC_COUNT: Self = Self(6);
+    /// Columns of plain numbers: the sequence number and term that a document had in the index it was copied from.
+    pub const ORIGIN_SEQ_NO: Self = Self(7);
+    pub const ORIGIN_TERM: Self = Self(8);
+    /// A keyword with a column: the routing of the document that this one replaced, if it differs. Empty for none.
+    pub const MOVED_FROM: Self = Self(9);
+    /// A column with a value for each row that records a delete.
+    pub const IS_DELETE: Self = Self(10);
     /// Lower numbers are kept for metadata.
     pub const FIRST_MAPPED: Self = Self(16);
 }

@@ -70,6 +70,19 @@ pub enum Action {
     Index(Bytes),
     Update(Box<Update>),
     Delete,
+    Copy(Box<Copied>),
+}
+
+/// A change of another index, which takes effect whatever is stored.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Copied {
+    /// It must be the index's copier.
+    pub token: u64,
+    /// `None` for a delete.
+    pub source: Option<Bytes>,
+    pub version: u64,
+    /// In the index that this one will replace.
+    pub origin: Option<(SeqNo, PrimaryTerm)>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -143,8 +156,8 @@ pub struct GetRequest {
 pub struct Get {
     pub shard: ShardId,
     pub id: ByteString,
-    /// Whether the request gave a routing value, which a mapping can require.
-    pub routed: bool,
+    /// A mapping can require one.
+    pub routing: Option<ByteString>,
     pub source: bool,
     /// Names or patterns of fields with `store: true`.
     pub stored_fields: Vec<String>,

@@ -5,6 +5,7 @@
 
 pub mod allocation;
 mod answers;
+pub mod changes;
 pub mod cold;
 pub mod documents;
 pub mod holdings;
@@ -13,6 +14,7 @@ mod membership;
 mod network;
 pub mod nodes;
 pub mod parts;
+pub mod rebuilds;
 pub mod replication;
 pub mod search;
 pub mod sessions;

@@ -14,6 +14,7 @@ use shoal_model::{
 use crate::allocation::{Question, Reroute, ShutdownRequest};
 use crate::cold::{ColdRequest, ColdTask};
 use crate::parts::Part;
+use crate::rebuilds::{Advance, BeginRebuild, Undelete};
 use crate::sessions::{Acknowledge, Follow, Join, Joined, Pong, Session};
 use crate::snapshots::{Resize, Restore};
 use crate::wire::service;
@@ -98,7 +99,22 @@ pub enum Task {
         updates: Vec<Value>,
     },
     CreateIndex(Box<NewIndex>),
+    /// Into the recycle bin.
     DeleteIndices(Vec<Arc<str>>),
+    /// Past the recycle bin.
+    DestroyIndices(Vec<Arc<str>>),
+    Undelete(Undelete),
+    /// Out of the recycle bin, for good.
+    Purge(Vec<IndexId>),
+    BeginRebuild(Box<BeginRebuild>),
+    AdvanceRebuild(Box<Advance>),
+    /// Makes an index a read-only follower that only the holder of a token writes to, or with none an ordinary one.
+    SetCopier {
+        index: IndexId,
+        copier: Option<u64>,
+    },
+    /// One after the other, or none of them.
+    Together(Vec<Task>),
     SetClosed(Vec<Arc<str>>, bool),
     CreateStream(Arc<str>),
     /// With their indices.
@@ -154,6 +170,7 @@ impl Task {
                 | Self::Suspects(_)
                 | Self::Cold(ColdTask::Publish { .. } | ColdTask::Age { .. })
                 | Self::IndicesPurged { .. }
+                | Self::AdvanceRebuild(_)
         )
     }
 
@@ -174,7 +191,8 @@ impl Task {
             Self::AddDynamicFields { .. } | Self::PutMapping { .. } => "put-mapping".into(),
             Self::Rollover(rollover) => format!("rollover [{}]", rollover.target),
             Self::Guarded(_, task) => task.source(),
-            Self::DeleteIndices(_) => "delete-index".into(),
+            Self::DeleteIndices(_) | Self::DestroyIndices(_) => "delete-index".into(),
+            Self::BeginRebuild(_) | Self::AdvanceRebuild(_) => "rebuild-index".into(),
             Self::UpdateSettings { .. } => "update-settings".into(),
             Self::UpdateAliases(_) => "index-aliases".into(),
             Self::UpdateClusterSettings { .. } => "cluster_update_settings".into(),

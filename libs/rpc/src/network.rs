@@ -20,7 +20,7 @@ use crate::stored::StoredStateService;
 use crate::transport::{Elected, not_connected};
 use crate::wire::{LARGE_BYTES, Link, Remote};
 use crate::{
-    DataService, Transport, documents, holdings, master, nodes, replication, search, shards, snapshots, stored,
+    DataService, Transport, changes, documents, holdings, master, nodes, replication, search, shards, snapshots, stored,
 };
 
 /// What a call takes once it is decoded, in multiples of its bytes. A search becomes a tree of JSON, and then a query.
@@ -168,6 +168,7 @@ impl Services {
             (nodes::SERVICE, _) => nodes::dispatch(self.node.as_deref().unwrap_or(&ThisProcess), method, request).await,
             (holdings::SERVICE, Self { data: Some(it), .. }) => holdings::dispatch(&**it, method, request).await,
             (master::SERVICE, Self { master: Some(it), .. }) => master::dispatch(&**it, method, request).await,
+            (changes::SERVICE, Self { data: Some(it), .. }) => changes::dispatch(&**it, method, request).await,
             (documents::SERVICE, Self { data: Some(it), .. }) => documents::dispatch(&**it, method, request).await,
             (search::SERVICE, Self { data: Some(it), .. }) => search::dispatch(&**it, method, request).await,
             (shards::SERVICE, Self { data: Some(it), .. }) => shards::dispatch(&**it, method, request).await,

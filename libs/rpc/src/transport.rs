@@ -7,6 +7,7 @@ use arc_swap::{ArcSwap, ArcSwapOption};
 use async_trait::async_trait;
 use shoal_model::{ClusterState, Error, ErrorKind, NodeId, Result};
 
+use crate::changes::ChangeService;
 use crate::documents::DocumentService;
 use crate::holdings::HoldingsService;
 use crate::master::MasterService;
@@ -17,9 +18,15 @@ use crate::shards::ShardService;
 use crate::snapshots::SnapshotService;
 
 /// Everything that a data node answers.
-pub trait DataService: DocumentService + HoldingsService + SearchService + ShardService + SnapshotService {}
+pub trait DataService:
+    ChangeService + DocumentService + HoldingsService + SearchService + ShardService + SnapshotService
+{
+}
 
-impl<T: DocumentService + HoldingsService + SearchService + ShardService + SnapshotService> DataService for T {}
+impl<T: ChangeService + DocumentService + HoldingsService + SearchService + ShardService + SnapshotService> DataService
+    for T
+{
+}
 
 #[derive(Clone)]
 pub struct Elected {

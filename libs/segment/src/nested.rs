@@ -29,7 +29,15 @@ impl Segment {
     }
 
     /// The documents that an operation wrote: its nested children and, last, its root.
-    pub fn written_by(&self, SeqNo(seq_no): SeqNo) -> Result<Option<Range<DocId>>> {
+    pub fn written_by(&self, seq_no: SeqNo) -> Result<Option<Range<DocId>>> {
+        let first = self.first_written_from(seq_no)?;
+        let root = self.roots()?.and_then(|roots| roots.next_from(first)).unwrap_or(first);
+        let is_found = first < self.num_docs() && self.order()?.seq_no(root) == Some(seq_no.0);
+        Ok(is_found.then(|| first..root + 1))
+    }
+
+    /// The first document of this operation or a later one, or else the number of documents.
+    pub(crate) fn first_written_from(&self, SeqNo(seq_no): SeqNo) -> Result<DocId> {
         let (order, roots) = (self.order()?, self.roots()?);
         let root_of = |doc| roots.and_then(|roots| roots.next_from(doc)).unwrap_or(doc);
         let (mut first, mut end) = (0, self.num_docs());
@@ -38,8 +46,7 @@ impl Segment {
             (first, end) =
                 if order.seq_no(root_of(middle)) < Some(seq_no) { (middle + 1, end) } else { (first, middle) };
         }
-        let is_found = first < self.num_docs() && order.seq_no(root_of(first)) == Some(seq_no);
-        Ok(is_found.then(|| first..root_of(first) + 1))
+        Ok(first)
     }
 }
 

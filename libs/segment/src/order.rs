@@ -56,8 +56,12 @@ impl Segment {
 
     /// Each operation in turn, with the documents that it wrote, deleted or not.
     pub fn operations(&self) -> Result<impl Iterator<Item = (SeqNo, Range<DocId>)>> {
-        let (order, mut start) = (self.order()?, 0);
-        Ok((0..self.num_docs()).filter_map(move |doc| {
+        self.operations_from(SeqNo(0))
+    }
+
+    pub fn operations_from(&self, first: SeqNo) -> Result<impl Iterator<Item = (SeqNo, Range<DocId>)>> {
+        let (order, mut start) = (self.order()?, self.first_written_from(first)?);
+        Ok((start..self.num_docs()).filter_map(move |doc| {
             order.seq_no(doc).map(|seq_no| (SeqNo(seq_no), std::mem::replace(&mut start, doc + 1)..doc + 1))
         }))
     }

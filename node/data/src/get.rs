@@ -102,6 +102,11 @@ impl DataNode {
                 Entry::Vacant(new) => {
                     let shard = self.shard(item.shard)?;
                     shard.check_started()?;
+                    // During a pause, the heir may have taken over without this node knowing.
+                    let index = shard.meta();
+                    if index.is_retired() || request.linearizable && index.pause().is_some() {
+                        return Err(shard.refusal(ErrorKind::NotPrimary, "is handing over to its rebuilt shards"));
+                    }
                     let primary = request.linearizable.then(|| shard.primary()).transpose()?;
                     new.insert((shard, primary, Mark::default()))
                 }
@@ -126,7 +131,7 @@ impl DataNode {
 fn get(shard: &Arc<Shard>, item: &Get, realtime: bool) -> Result<(Option<Document>, Mark)> {
     let started = Instant::now();
     let index = shard.index.current();
-    if !item.routed && index.mapping()?.routing_required() {
+    if item.routing.is_none() && index.mapping()?.routing_required() {
         return Err(routing_missing(&index.meta, &item.id));
     }
     let (found, mark) = shard.checked(match realtime {

@@ -3,8 +3,9 @@
 use std::sync::{Arc, OnceLock};
 
 use arc_swap::ArcSwap;
-use shoal_engine::{Engine, EngineSettings, Volume};
+use shoal_engine::{Engine, EngineSettings, Retention, Volume};
 use shoal_mapping::{DocumentParser, Mapping};
+use shoal_model::succession::Tenure;
 use shoal_model::{IndexMeta, Result, ShardId};
 
 /// Shared by the index's shards.
@@ -24,13 +25,13 @@ impl LocalIndex {
         self.0.load_full()
     }
 
-    /// Returns whether the settings have changed.
+    /// Returns whether anything has changed that its shards act on.
     pub fn update(&self, meta: &Arc<IndexMeta>) -> bool {
         let old = self.current();
         let mapping =
             if old.meta.mapping_version == meta.mapping_version { old.mapping.clone() } else { Arc::default() };
         self.0.store(Arc::new(IndexVersion { meta: meta.clone(), mapping }));
-        old.meta.settings != meta.settings
+        old.meta.settings != meta.settings || retention(&old.meta) != retention(meta)
     }
 
     /// Blocks.
@@ -49,6 +50,16 @@ impl IndexVersion {
     }
 
     pub fn engine_settings(&self) -> Result<EngineSettings> {
-        Ok(EngineSettings { gc_deletes: self.meta.settings.gc_deletes, keep_source: self.mapping()?.source_enabled() })
+        let (gc_deletes, keep_source) = (self.meta.settings.gc_deletes, self.mapping()?.source_enabled());
+        Ok(EngineSettings { gc_deletes, keep_source, retention: retention(&self.meta) })
+    }
+}
+
+/// A rebuild needs every change since it began, and the changes that fill an heir are of use to nobody.
+fn retention(index: &IndexMeta) -> Retention {
+    match index.succession.tenure {
+        Tenure::Building { .. } => Retention::NONE,
+        _ if index.succession.heir.is_some() => Retention::ALL,
+        _ => Retention { age: index.settings.changes_retention, bytes: index.settings.changes_retention_bytes },
     }
 }

@@ -4,6 +4,7 @@
 //! them, and decides when each engine refreshes, merges and flushes. An idle shard costs no timer, thread or file
 //! descriptor.
 
+mod changes;
 mod durable;
 mod get;
 mod index;

@@ -42,7 +42,7 @@ impl DataNode {
             ..Holdings::default()
         };
         for shard in if depth == Depth::Nothing { Vec::new() } else { self.all_shards() } {
-            let Ok(stats) = shard.report() else { continue };
+            let Some(Ok(stats)) = shard.meta().is_listed().then(|| shard.report()) else { continue };
             holdings.sum += &stats;
             if shard.primary().is_ok() {
                 holdings.primary_docs.0 += stats.docs;

@@ -138,9 +138,10 @@ impl Shard {
         Ok(Searchable { index: index.meta.clone(), mapping: index.mapping()?, snapshot })
     }
 
-    /// Whether a write is synced before it is acknowledged.
+    /// Whether a write is synced before it is acknowledged. A copier does not send one twice, so its writes always are.
     pub fn is_durable(&self) -> bool {
-        self.index.current().meta.settings.durability == Durability::Request
+        let index = &self.index.current().meta;
+        index.settings.durability == Durability::Request || index.succession.copier.is_some()
     }
 
     /// Names this shard in an error, and fails the shard if its engine has stopped.

@@ -1,5 +1,6 @@
 //! Drafts the waiting tasks as one diff. Each sees those before it, and fails alone.
 
+use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use shoal_model::{Change, Diff, Error, ErrorKind, IndexId, Result, StateVersion};
@@ -7,10 +8,11 @@ use shoal_rpc::master::{NewIndex, Task};
 
 use crate::allocator::{disks, round};
 use crate::draft::{Draft, Knowledge};
+use crate::indices::Disposal;
 use crate::mappings::DynamicFields;
 use crate::{
-    aliases, cluster_settings, indices, mappings, records, reroute, resize, rollover, scripts, shards, shutdown,
-    snapshots, streams, templates,
+    aliases, cluster_settings, deadlines, indices, mappings, rebuilds, records, recycle_bin, reroute, resize, rollover,
+    scripts, shards, shutdown, snapshots, streams, templates,
 };
 
 /// What a batch takes from the world, so that the same inputs always give the same diff.
@@ -44,6 +46,7 @@ pub(crate) fn plan(mut known: Knowledge, tasks: Vec<Task>, mut inputs: Inputs<im
         answers.push(applied.map(|()| if draft.is_empty() { version } else { version.next() }));
         settled += usize::from(draft.is_empty() && !needs_commit);
     }
+    deadlines::run(&mut draft);
     round::run(&mut draft, is_tick);
     let (known, diff) = draft.finish();
     Planned { answers, settled, known, diff }
@@ -68,7 +71,14 @@ fn changes_of(
             Vec::from_iter(shards::failed(known, shard, since, &reason, is_damaged))
         }
         Task::DropCopies(requests) => shards::drop_copies(known, requests),
-        Task::Usage(usage) => disks::take_report(known, &usage),
+        Task::Usage(usage) => {
+            let blocks = disks::take_report(known, &usage);
+            let grown: BTreeSet<_> = usage.shards.iter().map(|it| it.shard.index).collect();
+            // Both may change an index, so a split waits for the next report.
+            let splits = grown.into_iter().filter(|_| blocks.is_empty());
+            let splits: Vec<_> = splits.filter_map(|id| rebuilds::split_if_large(known, id, &mut *new_id)).collect();
+            [blocks, splits.concat(), recycle_bin::make_room(known, usage.node)].concat()
+        }
         Task::Suspects(nodes) => shards::suspect(known, nodes),
         Task::IndicesPurged { node, indices } => {
             indices.into_iter().filter_map(|index| shards::purged(state, node, index)).collect()
@@ -91,9 +101,29 @@ fn changes_of(
         Task::Guarded(edit, task) => {
             [records::edit(state, vec![edit])?, changes_of(*task, known, dynamic, inputs)?].concat()
         }
-        Task::DeleteIndices(names) => indices::delete(known, &names)?,
+        Task::Together(tasks) => {
+            let mut draft = Draft::new(known.clone());
+            for task in tasks {
+                let changes = changes_of(task, &mut draft.known, dynamic, inputs)?;
+                draft.extend(changes);
+            }
+            draft.into_changes()
+        }
+        Task::DeleteIndices(names) => indices::delete(known, &names, Disposal::Recycle)?,
+        Task::DestroyIndices(names) => indices::delete(known, &names, Disposal::Destroy)?,
+        Task::Undelete(request) => recycle_bin::undelete(known, request)?,
+        Task::Purge(ids) => ids.into_iter().flat_map(|id| recycle_bin::purge(state, id)).collect(),
+        Task::BeginRebuild(request) => rebuilds::begin(known, *request, new_id)?,
+        Task::AdvanceRebuild(request) => rebuilds::advance(known, *request)?,
+        Task::SetCopier { index, copier } => Vec::from_iter(indices::set_copier(known, index, copier)?),
         Task::UpdateSettings { indices, update, preserve_existing } => {
-            indices::update_settings(known, &indices, &update, preserve_existing)?
+            let mut draft = Draft::new(known.clone());
+            draft.extend(indices::update_settings(known, &indices, &update, preserve_existing)?);
+            // An idle index reports no size, so a new target size is looked at here.
+            for id in indices.iter().filter_map(|name| Some(known.state.index_named(name)?.id)) {
+                draft.extend(rebuilds::split_if_large(&draft.known, id, &mut *new_id).unwrap_or_default());
+            }
+            draft.into_changes()
         }
         Task::PutMapping { indices, mapping } => mappings::put(known, &indices, &mapping)?,
         Task::UpdateAliases(actions) => aliases::update(known, &actions)?,

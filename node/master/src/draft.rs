@@ -6,12 +6,14 @@ use std::sync::Arc;
 use shoal_model::{Change, ClusterState, Diff, Error, IndexId, IndexMeta, NodeId, Result, ShutdownKind};
 
 use crate::allocator::Allocator;
+use crate::deadlines::Deadlines;
 
 /// What the master decides from. A clone costs nothing.
 #[derive(Clone)]
 pub(crate) struct Knowledge {
     pub state: ClusterState,
     pub allocator: Allocator,
+    pub deadlines: Deadlines,
     /// The time of the batch that is being planned, or of the last one.
     pub now_millis: i64,
 }
@@ -19,12 +21,12 @@ pub(crate) struct Knowledge {
 impl Knowledge {
     /// The one step that walks the state.
     pub fn new(state: ClusterState) -> Self {
-        Self { allocator: Allocator::new(&state), state, now_millis: 0 }
+        Self { allocator: Allocator::new(&state), deadlines: Deadlines::new(&state), state, now_millis: 0 }
     }
 
     /// When a `Task::Tick` would next find something to do.
     pub fn next_due(&self) -> Option<i64> {
-        self.allocator.next_due
+        self.allocator.next_due.into_iter().chain(self.deadlines.next(&self.state).map(|(due, _)| due)).min()
     }
 
     pub fn index(&self, name: &str) -> Result<&Arc<IndexMeta>> {
@@ -68,7 +70,17 @@ impl Draft {
 
     pub fn push(&mut self, mut change: Change) {
         self.extend(crate::snapshots::spent_seeds(&self.known.state, &change));
-        let Knowledge { state, allocator, .. } = &mut self.known;
+        let follow_up = match &change {
+            Change::PutIndex(index) => crate::rebuilds::follow_up(&self.known, index),
+            // It may come back from the recycle bin within this diff.
+            Change::DeleteIndex(id) => {
+                self.places.extract_if((*id, None)..=(*id, Some(u32::MAX)), |_, _| true).for_each(drop);
+                Vec::new()
+            }
+            _ => Vec::new(),
+        };
+        let Knowledge { state, allocator, deadlines, .. } = &mut self.known;
+        deadlines.follow(state, &change);
         if let Change::PutShard(_, routing) = &mut change {
             routing.version = state.version.next();
         }
@@ -83,6 +95,7 @@ impl Draft {
             Some(earlier) => *earlier = change,
             None => self.changes.push(change),
         }
+        self.extend(follow_up);
     }
 
     pub fn extend(&mut self, changes: impl IntoIterator<Item = Change>) {

@@ -6,14 +6,14 @@ use std::sync::Arc;
 use shoal_compose::Composed;
 use shoal_mapping::Mapping;
 use shoal_model::{
-    Access, Change, Error, ErrorKind, IndexId, IndexMeta, IndexSettings, Lineage, Result, SettingsUpdate,
+    Access, Change, ClusterState, Error, ErrorKind, IndexId, IndexMeta, IndexSettings, Lineage, Result, SettingsUpdate,
     validate_index_name,
 };
 use shoal_rpc::master::NewIndex;
 
 use crate::allowance::Allowance;
 use crate::draft::Knowledge;
-use crate::{aliases, streams};
+use crate::{aliases, rebuilds, recycle_bin, streams};
 
 pub(crate) fn create(known: &Knowledge, new: NewIndex, id: IndexId) -> Result<Vec<Change>> {
     let NewIndex { name, definition, provided_name } = new;
@@ -50,6 +50,7 @@ pub(crate) fn create_composed(
         mapping_version: 1,
         aliases: BTreeMap::new(),
         is_closed: false,
+        succession: Default::default(),
         lineage,
     };
     let managed = shoal_lifecycle::adopt(&known.state, &index, known.now_millis)?;
@@ -85,29 +86,48 @@ pub(crate) fn check_room(known: &Knowledge, added: u64) -> Result<()> {
     Err(Error::new(ErrorKind::Validation, reason))
 }
 
-pub(crate) fn delete(known: &Knowledge, names: &[Arc<str>]) -> Result<Vec<Change>> {
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Disposal {
+    Recycle,
+    Destroy,
+}
+
+pub(crate) fn delete(known: &Knowledge, names: &[Arc<str>], disposal: Disposal) -> Result<Vec<Change>> {
     let mut changes = Vec::new();
     for name in names {
-        changes.extend(deletion(known, known.index(name)?)?);
+        let index = known.index(name)?;
+        streams::check_not_written_to(known, index, "deleted")?;
+        changes.extend(removal(known, index, disposal)?);
     }
     Ok(changes)
 }
 
 pub(crate) fn deletion(known: &Knowledge, index: &IndexMeta) -> Result<Vec<Change>> {
-    streams::check_not_written_to(known, index, "deleted")?;
-    removal(known, index)
+    delete(known, std::slice::from_ref(&index.name), Disposal::Recycle)
 }
 
-/// An index that no node ever held needs no tombstone.
-pub(crate) fn removal(known: &Knowledge, index: &IndexMeta) -> Result<Vec<Change>> {
+pub(crate) fn removal(known: &Knowledge, index: &IndexMeta, disposal: Disposal) -> Result<Vec<Change>> {
     index.check_block(Access::DeleteIndex)?;
     crate::snapshots::check_not_held(&known.state, index)?;
-    let mut changes = vec![Change::DeleteIndex(index.id)];
+    let recycled = if disposal == Disposal::Recycle { recycle_bin::entry(known, index)? } else { None };
+    let mut changes = recycled.unwrap_or_else(|| destruction(&known.state, index.id));
     changes.extend(shoal_lifecycle::forget(index.id).plan(&known.state)?);
-    if known.state.shards(index.id).iter().all(|shard| shard.holders().next().is_none()) {
-        changes.push(Change::ForgetTombstone(index.id));
-    }
+    changes.extend(rebuilds::forget(&known.state, index));
     Ok(changes)
+}
+
+/// Has the nodes delete an index, if it is there. One that no node ever held needs no tombstone.
+pub(crate) fn destruction(state: &ClusterState, id: IndexId) -> Vec<Change> {
+    let is_unheld = state.shards(id).iter().all(|shard| shard.holders().next().is_none());
+    let changes = [Change::DeleteIndex(id)].into_iter().chain(is_unheld.then_some(Change::ForgetTombstone(id)));
+    changes.filter(|_| state.index(id).is_some()).collect()
+}
+
+pub(crate) fn set_copier(known: &Knowledge, id: IndexId, copier: Option<u64>) -> Result<Option<Change>> {
+    let index = known.state.successor(id).filter(|index| index.is_listed());
+    let mut index = IndexMeta::clone(index.ok_or_else(|| Error::index_not_found(&id.to_string()))?);
+    index.succession.copier = copier;
+    Ok(known.put_index(index))
 }
 
 pub(crate) fn set_closed(known: &Knowledge, names: &[Arc<str>], is_closed: bool) -> Result<Vec<Change>> {
@@ -117,6 +137,7 @@ pub(crate) fn set_closed(known: &Knowledge, names: &[Arc<str>], is_closed: bool)
         index.check_block(Access::WriteMetadata)?;
         if is_closed {
             streams::check_not_written_to(known, index, "closed")?;
+            rebuilds::check_at_rest(index, "close")?;
         }
         changes.extend(known.put_index(IndexMeta { is_closed, ..IndexMeta::clone(index) }));
     }

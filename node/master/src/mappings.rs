@@ -9,6 +9,7 @@ use shoal_model::{Access, Change, Error, IndexId, IndexMeta, Result};
 
 use crate::allowance::Allowance;
 use crate::draft::Knowledge;
+use crate::rebuilds;
 
 pub(crate) fn put(known: &Knowledge, names: &[Arc<str>], json: &Value) -> Result<Vec<Change>> {
     Allowance::default().spend(names.len(), json.to_string().len())?;
@@ -17,7 +18,11 @@ pub(crate) fn put(known: &Knowledge, names: &[Arc<str>], json: &Value) -> Result
         let index = known.index(name)?;
         index.check_block(Access::WriteMetadata)?;
         let merged = Mapping::from_stored(&index.mapping, &index.settings)?.merge(json, &index.settings)?;
-        changes.extend(replace(known, index, &merged));
+        let change = replace(known, index, &merged);
+        if change.is_some() && rebuilds::is_being_remapped(&known.state, index) {
+            rebuilds::check_at_rest(index, "change the mapping of")?;
+        }
+        changes.extend(change);
     }
     Ok(changes)
 }

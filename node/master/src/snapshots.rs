@@ -92,6 +92,7 @@ pub(crate) fn create_seeded(
         mapping_version: 1,
         aliases: Default::default(),
         is_closed: false,
+        succession: Default::default(),
         lineage,
     };
     let shards = index.shards();

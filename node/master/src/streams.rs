@@ -28,7 +28,7 @@ pub(crate) fn add_index(known: &Knowledge, backing: Backing, id: IndexId) -> Res
 pub(crate) fn delete(known: &Knowledge, names: &[Arc<str>]) -> Result<Vec<Change>> {
     let mut changes = Vec::new();
     for index in names.iter().flat_map(|name| known.state.backing(name)) {
-        changes.extend(indices::removal(known, index)?);
+        changes.extend(indices::removal(known, index, indices::Disposal::Recycle)?);
     }
     Ok(changes)
 }

@@ -10,12 +10,23 @@ use crate::api::{Managed, SearchIndex};
 use crate::json::{first_difference, flatten, without_nulls};
 use crate::rest::segment;
 
+const SHARDS: &str = "index.number_of_shards";
+
 impl SearchIndex {
     fn settings(&self) -> BTreeMap<String, Value> {
         let written = self.spec.definition.settings.iter().flat_map(|settings| flatten(&settings.0));
         written
             .map(|(name, value)| (format!("index.{}", name.strip_prefix("index.").unwrap_or(&name)), value))
             .collect()
+    }
+
+    /// The number in the spec, unless the index has that, or has split beyond it by its target size.
+    fn shards_wanted(&self, live: &Value) -> Option<u64> {
+        let number = |value: &Value| value.as_u64().or_else(|| value.as_str()?.parse().ok());
+        let settings = self.settings();
+        let (wanted, has) = (number(settings.get(SHARDS)?)?, number(&live[SHARDS])?);
+        let splits = settings.get("index.resharding.target_shard_size").is_some_and(|size| !size.is_null());
+        (has < wanted || has > wanted && !splits).then_some(wanted)
     }
 
     fn put(&self, what: String, below: &str, body: Value) -> Call {
@@ -30,7 +41,8 @@ impl SearchIndex {
         }
         wanted.retain(|name, value| match value {
             // An index always lists the numbers of its shards, and that one cannot be reset.
-            Value::Null => !live[name].is_null() && name != "index.number_of_shards",
+            Value::Null => !live[name].is_null() && name != SHARDS,
+            _ if name == SHARDS => self.shards_wanted(live).is_some(),
             _ => first_difference(value, &live[name]).is_some(),
         });
         wanted
@@ -71,6 +83,11 @@ impl Declared for SearchIndex {
             .map(|path| self.put(format!("change the mapping at {path}"), "/_mapping", mapping));
         let settings = self.settings_calls(&live["settings"], managed);
         settings.chain(mapping).chain(self.alias_calls(&live["aliases"], managed)).collect()
+    }
+
+    fn under_way(&self, live: &Value) -> Option<(&'static str, String)> {
+        let (wanted, name) = (self.shards_wanted(&live["settings"])?, self.name_in_cluster());
+        Some(("Resharding", format!("the index does not have {wanted} shards yet; GET /{name}/_rebuild says why")))
     }
 
     fn managed(&self) -> Managed {
@@ -118,6 +135,17 @@ mod tests {
             "remove the alias [shelf]",
         ];
         assert_eq!(whats(&after, &live, &before.managed()), expected);
+    }
+
+    #[test]
+    fn the_shards_follow_the_spec_but_a_split_by_size_is_left_alone() {
+        let live = json!({"settings": {"index.number_of_shards": "4", "index.resharding.target_shard_size": "1gb"}});
+        let fixed = index(json!({"cluster": "demo", "settings": {"number_of_shards": 2}}));
+        assert_eq!(whats(&fixed, &live, &Managed::default()), ["set [index.number_of_shards] to 2"]);
+        assert_eq!(fixed.under_way(&live).unwrap().0, "Resharding");
+        let settings = json!({"number_of_shards": 2, "resharding.target_shard_size": "1gb"});
+        let growing = index(json!({"cluster": "demo", "settings": settings}));
+        assert_eq!((growing.calls(Some(&live), &Managed::default()), growing.under_way(&live)), (vec![], None));
     }
 
     #[test]

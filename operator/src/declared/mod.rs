@@ -74,6 +74,11 @@ pub trait Declared: Resource {
     /// What would make the cluster agree with the spec.
     fn calls(&self, live: Option<&Value>, managed: &Managed) -> Vec<Call>;
 
+    /// What the cluster has accepted and is still at work on: a reason, and a message.
+    fn under_way(&self, _live: &Value) -> Option<(&'static str, String)> {
+        None
+    }
+
     /// With what the spec only refers to.
     fn load(self, _: &Context) -> impl Future<Output = Result<Self>> + Send {
         async { Ok(self) }
@@ -243,9 +248,9 @@ async fn converge(
         let calls = object.calls(live.as_ref(), managed);
         let bodies: Vec<_> = calls.iter().map(|call| (&call.path, &call.body)).collect();
         let spelling = (!calls.is_empty()).then(|| hash(json!([bodies, live])));
-        Ok::<_, Failure>((calls, spelling))
+        Ok::<_, Failure>((calls, spelling, live.and_then(|live| object.under_way(&live))))
     };
-    let (calls, spelling) = compare(&status.managed).await?;
+    let (calls, spelling, mut under_way) = compare(&status.managed).await?;
     if spelling.is_some() && spelling != status.spelling {
         let mut refusals = Vec::new();
         for Call { what, method, path, mut body } in calls {
@@ -268,10 +273,10 @@ async fn converge(
             return Err(Unready::Stuck("Rejected", refusals.join("; ")));
         }
         // Whatever still differs, the cluster has accepted and spells in its own way.
-        status.spelling = compare(&object.managed()).await?.1;
+        (_, status.spelling, under_way) = compare(&object.managed()).await?;
     } else {
         status.spelling = spelling;
     }
     status.managed = object.managed();
-    Ok(())
+    under_way.map_or(Ok(()), |(reason, why)| Err(Unready::Waiting(reason, why)))
 }

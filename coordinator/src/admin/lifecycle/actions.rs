@@ -57,7 +57,7 @@ pub(super) async fn attempt(step: &Step<'_>, operation: &Operation) -> Result<Ou
         Operation::Allocation(allocation) => return step.allocate(allocation),
         Operation::Close {} => Task::SetClosed(names(), true),
         Operation::Cold {} => set("index.tier", "cold".into())?,
-        Operation::Delete {} => Task::DeleteIndices(names()),
+        Operation::Delete {} => Task::DestroyIndices(names()),
         Operation::ForceMerge { max_num_segments } => return step.force_merge(max_num_segments.0 as usize),
         Operation::Hot {} => set("index.tier", "hot".into())?,
         Operation::IndexPriority { priority } => set("index.priority", json!(priority))?,

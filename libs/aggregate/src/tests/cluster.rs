@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use shoal_dsl::aggs::{Aggregations, MAX_BUCKETS};
 use shoal_dsl::query::Query;
 use shoal_mapping::{DocumentParser, Mapping, Parsed};
-use shoal_model::{IndexId, IndexMeta, IndexSettings, KeySpace, PrimaryTerm, Result, SeqNo, StateVersion};
+use shoal_model::{IndexId, IndexMeta, IndexSettings, KeySpace, Result, SeqNo, StateVersion};
 use shoal_reduce::aggs::{Partials, render};
 use shoal_reduce::{RankedHit, Slot, write_real};
 use shoal_resources::{Budget, Cancel};
@@ -41,6 +41,7 @@ fn index() -> IndexMeta {
         mapping,
         mapping_version: 1,
         is_closed: false,
+        succession: Default::default(),
         lineage: Default::default(),
         aliases,
     }
@@ -61,8 +62,7 @@ fn segment<'d>(mapping: &Mapping, docs: impl Iterator<Item = (usize, &'d Value)>
     for (number, doc) in docs {
         let (id, source, mut row) = (number.to_string(), doc.to_string(), Vec::new());
         assert!(matches!(parser.parse(&id, source.as_bytes(), &mut row), Ok(Parsed::Row)), "{doc}");
-        let identity =
-            Identity { id: &id, routing: None, seq_no: SeqNo(number as u64), term: PrimaryTerm(1), version: 1 };
+        let identity = Identity::first(&id, number as u64);
         builder.add(Some(&identity), Row::new(&row), source.as_bytes()).unwrap();
     }
     builder.finish(&mut bytes).unwrap();

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use shoal_bucket::{Bucket, Faults, Operation};
-use shoal_model::{ClusterId, IndexId, PrimaryTerm, SeqNo, ShardId, StateVersion};
+use shoal_model::{ClusterId, IndexId, PrimaryTerm, ShardId, StateVersion};
 use shoal_rows::{FieldId, Row, RowWriter, TextOptions};
 use shoal_segment::{Identity, Segment, SegmentBuilder};
 use tempfile::TempDir;
@@ -31,7 +31,7 @@ fn segment(docs: u64) -> Segment {
         (0..4).for_each(|position| text.token(format!("w{}", rng.u16(..300)).as_bytes(), position));
         drop(text);
         let id = &format!("id-{:032x}", rng.u128(..));
-        let identity = Identity { id, routing: None, seq_no: SeqNo(number), term: PrimaryTerm(1), version: 1 };
+        let identity = Identity::first(id, number);
         builder.add(Some(&identity), Row::new(&bytes), id.repeat(2).as_bytes()).unwrap();
     }
     let mut bytes = Vec::new();

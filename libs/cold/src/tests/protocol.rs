@@ -25,6 +25,7 @@ fn index() -> Arc<IndexMeta> {
         mapping_version: 1,
         aliases: Default::default(),
         is_closed: false,
+        succession: Default::default(),
         lineage: Default::default(),
     })
 }

@@ -1,5 +1,6 @@
 //! The engine on a simulated disk, beside a simple model.
 
+mod changes;
 mod copies;
 mod faults;
 mod model;

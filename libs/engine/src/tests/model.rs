@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use shoal_model::{Expect, SeqNo};
+use shoal_model::{Expect, Place, SeqNo};
 use shoal_rows::FieldId;
 use shoal_segment::NO_MORE_DOCS;
 
 use super::rig::{LENGTH, TERM, WORDS};
-use crate::{Applied, Engine, Stamp};
+use crate::{Applied, Engine, Portion, Stamp};
 
 #[derive(Clone, Debug)]
 pub struct Op {
@@ -56,6 +56,19 @@ impl Model {
         let found = engine.get_realtime(id).unwrap().0.map(|found| (found.stamp, found.source.unwrap().to_vec()));
         let source = self.last(id).and_then(|(_, op)| op.source.clone()).map(String::into_bytes);
         assert_eq!(found, self.stamp(id).zip(source), "document {id}");
+    }
+
+    /// The changes must be exactly the committed operations, wherever each has come to lie.
+    pub fn assert_changes(&self, engine: &Engine, from: usize, at_once: usize) {
+        let (mut place, mut found) = (Place { next: from as u64, ..Place::default() }, Vec::new());
+        while place.next < self.durable as u64 {
+            let changes;
+            (changes, place) = engine.changes(place, Portion { changes: at_once, bytes: usize::MAX }).unwrap();
+            assert!((1..=at_once).contains(&changes.len()));
+            found.extend(changes.into_iter().map(|it| (it.id, it.stamp.version, it.source.map(Vec::from))));
+        }
+        let expected = self.ops[from..self.durable].iter().cloned();
+        assert_eq!(found, expected.map(|op| (op.id, op.version, op.source.map(Vec::from))).collect::<Vec<_>>());
     }
 
     /// Searches must see exactly the first `refreshed` operations, in order.

@@ -55,7 +55,7 @@ impl Run {
             93..96 => self.disk.set_capacity(None),
             96..98 => self.disk.cut_power_after(self.rng.u64(..25)),
             98 => self.restart(),
-            _ => {}
+            _ => engine.tend_graves()?,
         }
         Ok(())
     }
@@ -124,6 +124,9 @@ impl Run {
         let shard = self.rng.usize(..SHARDS);
         let (model, engine) = (&self.models[shard], &self.rig.engines[shard]);
         model.assert_searchable(engine);
+        if self.rng.u8(..8) == 0 {
+            model.assert_changes(engine, self.rng.usize(..=model.durable), self.rng.usize(1..60));
+        }
         for op in self.rng.choose_multiple(model.ops.iter(), 5) {
             model.assert_realtime(engine, &op.id);
         }

@@ -45,8 +45,7 @@ impl Volume {
         history: History,
         stubs: impl Iterator<Item = (Bytes, impl Iterator<Item = DocId>)>,
     ) -> Result<Image> {
-        let mut image =
-            Image { contents: Contents { history, ..Contents::default() }, files: Vec::new(), tombstones: Vec::new() };
+        let mut image = Image { contents: Contents::after(history), files: Vec::new(), tombstones: Vec::new() };
         for (stub, deleted) in stubs {
             let file = ImageFile::of_bytes(&stub);
             self.stage(shard, file, 0, &stub)?;

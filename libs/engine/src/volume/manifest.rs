@@ -10,6 +10,7 @@ use shoal_model::{CopyId, Error, ErrorKind, History, IndexId, Result, ShardId};
 use shoal_segment::{DocId, DocSet};
 use shoal_translog::Position;
 
+use crate::graves::Burial;
 use crate::receipts::Receipts;
 
 /// Rows are stored with postcard, so any change to them raises this.
@@ -30,7 +31,10 @@ pub struct CopyManifest {
 pub struct Contents {
     pub history: History,
     pub receipts: Receipts,
+    /// The graves come last.
     pub segments: Vec<SegmentManifest>,
+    /// Some operation before this one may be in none of them.
+    pub floor: u64,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -38,6 +42,15 @@ pub struct SegmentManifest {
     pub name: u64,
     /// Each deleted document's distance from the one before.
     pub deleted_gaps: Vec<u32>,
+    /// Only a grave has one.
+    pub burial: Option<Burial>,
+}
+
+impl Contents {
+    /// For a copy that is given only the documents that these operations have left.
+    pub fn after(history: History) -> Self {
+        Self { floor: history.operations(), history, ..Self::default() }
+    }
 }
 
 impl CopyManifest {
@@ -54,7 +67,7 @@ impl SegmentManifest {
     pub fn with_deleted(name: u64, ascending: impl Iterator<Item = DocId>) -> Self {
         let mut last = 0;
         let gaps = ascending.map(|doc| doc - std::mem::replace(&mut last, doc));
-        Self { name, deleted_gaps: gaps.collect() }
+        Self { name, deleted_gaps: gaps.collect(), burial: None }
     }
 
     pub fn deleted(&self) -> impl Iterator<Item = DocId> {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
+use serde_json::Value;
 use shoal_model::{Error, ErrorKind, Result};
 
 use super::parameter::{Parameter, Update};
@@ -43,7 +44,14 @@ pub(crate) fn changed_parameters(path: &str, changes: &[(&str, String, String)])
 }
 
 impl Root {
-    pub fn merge(&mut self, new: Self) -> Result<()> {
+    pub fn merge(&mut self, mut new: Self) -> Result<()> {
+        let object = std::mem::take(&mut new.object);
+        self.merge_options(new)?;
+        self.object.merge(object, "")
+    }
+
+    /// All but the properties.
+    pub fn merge_options(&mut self, new: Self) -> Result<()> {
         if let Some(new) = &new.source {
             let shown = |source: &SourceOptions| {
                 let list = |patterns: &[String]| format!("[{}]", patterns.join(", "));
@@ -75,7 +83,7 @@ impl Root {
         self.templates = new.templates.or(self.templates.take());
         self.date_detection = new.date_detection.or(self.date_detection);
         self.numeric_detection = new.numeric_detection.or(self.numeric_detection);
-        self.object.merge(new.object, "")
+        Ok(())
     }
 }
 
@@ -105,6 +113,24 @@ impl Object {
         }
         self.dynamic = new.dynamic.or(self.dynamic);
         merge_children(&mut self.properties, new.properties, path, Property::merge)
+    }
+
+    /// Takes the fields of `new` in place of its own. An object changes only in what `json` spells out, so that naming
+    /// one on the way to a field does not undo its nesting.
+    pub fn overlay(&mut self, new: Self, json: &Value) {
+        if json.get("type").is_some() {
+            self.nested = new.nested;
+        }
+        if json.get("enabled").is_some() {
+            self.disabled = new.disabled;
+        }
+        self.dynamic = new.dynamic.or(self.dynamic);
+        for (name, new) in new.properties {
+            match (self.properties.get_mut(&name), new) {
+                (Some(Property::Object(old)), Property::Object(new)) => old.overlay(new, &json["properties"][&name]),
+                (_, new) => drop(self.properties.insert(name, new)),
+            }
+        }
     }
 
     /// Takes the properties that it lacks, at any depth, and changes none that it has.

@@ -30,6 +30,8 @@ pub struct ClusterSettings {
     pub no_master_block: NoMasterBlock,
     /// For each node. `None` is no limit.
     pub recovery_bytes_per_second: Option<u64>,
+    /// Zero turns the recycle bin off.
+    pub recycle_bin_retention: Duration,
     pub allow_expensive_queries: bool,
     pub allow_partial_results: bool,
     pub search_timeout: Option<Duration>,
@@ -90,6 +92,7 @@ impl ClusterSettings {
                 _ => NoMasterBlock::MetadataWrite,
             },
             recovery_bytes_per_second: Some(values.bytes("indices.recovery.max_bytes_per_sec")?).filter(|n| *n > 0),
+            recycle_bin_retention: values.time("recycle_bin.retention")?.unwrap_or_default(),
             allow_expensive_queries: values.flag("search.allow_expensive_queries")?,
             allow_partial_results: values.flag("search.default_allow_partial_results")?,
             search_timeout: values.time("search.default_search_timeout")?,

@@ -45,6 +45,7 @@ pub(super) const IMPLEMENTED: &[(&str, Kind, &str)] = &[
     ("indices.recovery.max_bytes_per_sec", Bytes(0), "40mb"),
     ("plugins.index_state_management.enabled", Flag, "true"),
     (super::cluster::JOB_INTERVAL, Parsed(|text| super::cluster::parse_job_interval(text).map(drop)), "5"),
+    ("recycle_bin.retention", Time(0), "24h"),
     ("search.allow_expensive_queries", Flag, "true"),
     ("search.default_allow_partial_results", Flag, "true"),
     ("search.default_search_timeout", TimeOrOff, "-1"),

@@ -15,6 +15,8 @@ use crate::cold::Tier;
 use crate::{Blocks, Error, ErrorKind, KeySpace, Result};
 
 const REPLICAS: &str = "index.number_of_replicas";
+const SHARDS: &str = "index.number_of_shards";
+const ROUTING_SHARDS: &str = "index.number_of_routing_shards";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Durability {
@@ -39,6 +41,12 @@ pub struct IndexSettings {
     pub flush_threshold_size: u64,
     pub flush_threshold_age: Duration,
     pub gc_deletes: Duration,
+    /// How long, and up to what size, a copy keeps deletes and superseded documents for the change feed.
+    pub changes_retention: Duration,
+    pub changes_retention_bytes: u64,
+    /// How long the index stays that a rebuild has replaced.
+    pub keep_previous: Duration,
+    pub target_shard_bytes: Option<u64>,
     pub tier: Tier,
     pub cold_after: Option<Duration>,
     pub max_result_window: usize,
@@ -121,6 +129,29 @@ impl IndexSettings {
         settings
     }
 
+    /// A chosen number of routing shards stays if it can.
+    pub fn with_shards(&self, shards: u32) -> Result<Self> {
+        let mut explicit = self.explicit.clone();
+        explicit.insert(SHARDS.to_owned(), shards.to_string().into());
+        if !values_of(&explicit).number::<u32>("number_of_routing_shards")?.is_multiple_of(shards) {
+            explicit.remove(ROUTING_SHARDS);
+        }
+        Self::derive(explicit)
+    }
+
+    /// Whether a rebuild may give a setting another value.
+    pub fn is_rebuildable(name: &str) -> bool {
+        name.starts_with("index.analysis.") || name.starts_with("index.similarity.")
+    }
+
+    /// These settings, but for those that only a rebuild changes, which are `heir`'s.
+    pub fn as_rebuilt_in(&self, heir: &Self) -> Result<Self> {
+        let is_heirs = |name: &str| Self::is_rebuildable(name) || [SHARDS, ROUTING_SHARDS].contains(&name);
+        let own = self.explicit.iter().filter(|(name, _)| !is_heirs(name));
+        let all = own.chain(heir.explicit.iter().filter(|(name, _)| is_heirs(name)));
+        Self::derive(all.map(|(name, value)| (name.clone(), value.clone())).collect())
+    }
+
     /// Sets or lifts the block for a nearly full disk, with a mark that tells it from one that a client has set.
     #[must_use]
     pub fn with_flood_block(&self, is_on: bool) -> Self {
@@ -139,7 +170,7 @@ impl IndexSettings {
     pub fn key_space(&self) -> Result<KeySpace> {
         let values = values_of(&self.explicit);
         let mut keys = KeySpace::new(values.number("number_of_shards")?);
-        if self.explicit.contains_key("index.number_of_routing_shards") {
+        if self.explicit.contains_key(ROUTING_SHARDS) {
             keys.routing_shards = values.number("number_of_routing_shards")?;
         }
         keys.partition_size = values.number("routing_partition_size")?;
@@ -193,6 +224,10 @@ impl IndexSettings {
             flush_threshold_size: values.bytes("translog.flush_threshold_size")?,
             flush_threshold_age: values.time("translog.flush_threshold_age")?.unwrap_or_default(),
             gc_deletes: values.time("gc_deletes")?.unwrap_or_default(),
+            changes_retention: values.time("changes.retention")?.unwrap_or_default(),
+            changes_retention_bytes: values.bytes("changes.retention_size")?,
+            keep_previous: values.time("resharding.keep_previous")?.unwrap_or_default(),
+            target_shard_bytes: Some(values.bytes("resharding.target_shard_size")?).filter(|bytes| *bytes > 0),
             tier: if values.text("tier").eq_ignore_ascii_case("cold") { Tier::Cold } else { Tier::Hot },
             cold_after: values.time("cold_after")?,
             max_result_window: values.number("max_result_window")?,
@@ -286,6 +321,14 @@ impl SettingsUpdate {
             update.values.insert(name, value);
         }
         Ok(update)
+    }
+
+    /// Takes out the number of shards, which an open index changes by a rebuild.
+    pub fn take_shards(&mut self) -> Option<u32> {
+        let shards = self.values.get(SHARDS)?.as_str()?.parse().ok()?;
+        self.values.remove(SHARDS);
+        self.static_names.retain(|name| name != SHARDS);
+        Some(shards)
     }
 
     /// The settings here that an open index cannot change.

@@ -6,7 +6,7 @@ use super::allocation::{ALLOCATION_MODES, AutoExpand, REBALANCE_MODES};
 use super::kind::Kind::{self, ActiveCopies, Any, Bytes, Decimal, Flag, Integer, OneOf, Time, TimeOrOff};
 use super::kind::text_of;
 use super::slow_log::parse_source_length;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, KeySpace, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Scope {
@@ -35,6 +35,8 @@ pub(super) const IMPLEMENTED: &[Setting] = &[
     ("blocks.read_only", Dynamic, Flag, "false"),
     ("blocks.read_only_allow_delete", Dynamic, Flag, "false"),
     ("blocks.write", Dynamic, Flag, "false"),
+    ("changes.retention", Dynamic, Time(0), "12h"),
+    ("changes.retention_size", Dynamic, Bytes(0), "256mb"),
     ("cold_after", Dynamic, TimeOrOff, "-1"),
     ("creation_date", Static, Integer(-1, 253_402_207_199_999), "-1"),
     ("default_pipeline", Dynamic, Any, "_none"),
@@ -74,7 +76,7 @@ pub(super) const IMPLEMENTED: &[Setting] = &[
     ("merge.policy.segments_per_tier", Dynamic, Decimal(2.0, INT_MAX as f64), "10.0"),
     ("number_of_replicas", Dynamic, COUNT, "1"),
     ("number_of_routing_shards", Static, POSITIVE, "1"),
-    ("number_of_shards", Static, Integer(1, 1024), "1"),
+    ("number_of_shards", Static, Integer(1, KeySpace::MOST_SHARDS as i64), "1"),
     ("opendistro.index_state_management.rollover_alias", Dynamic, Any, ""),
     ("plugins.index_state_management.rollover_alias", Dynamic, Any, ""),
     ("plugins.index_state_management.rollover_skip", Dynamic, Flag, "false"),
@@ -82,6 +84,8 @@ pub(super) const IMPLEMENTED: &[Setting] = &[
     ("query.default_field", Dynamic, Any, "*"),
     ("refresh_interval", Dynamic, TimeOrOff, "1s"),
     ("requests.cache.enable", Dynamic, Flag, "true"),
+    ("resharding.keep_previous", Dynamic, Time(1000), "1h"),
+    ("resharding.target_shard_size", Dynamic, Bytes(0), "0b"),
     ("routing.allocation.enable", Dynamic, ALLOCATION_MODES, "all"),
     ("routing.allocation.exclude.*", Dynamic, Any, ""),
     ("routing.allocation.include.*", Dynamic, Any, ""),

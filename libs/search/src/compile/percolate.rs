@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use serde_json::Value;
 use shoal_dsl::query::{InnerScope, PercolateQuery, Query, QueryKind};
 use shoal_mapping::{DocumentParser, FieldKind, Mapping, Parsed};
-use shoal_model::{Error, IndexId, IndexMeta, IndexSettings, KeySpace, PrimaryTerm, Result, SeqNo, StateVersion};
+use shoal_model::{Error, IndexId, IndexMeta, IndexSettings, KeySpace, Result, StateVersion};
 use shoal_resources::Cancel;
 use shoal_rows::{FieldId, Row};
 use shoal_segment::{DocId, Identity, LiveSegment, Segment, SegmentBuilder, Snapshot};
@@ -31,6 +31,7 @@ static UNLIMITED: LazyLock<IndexMeta> = LazyLock::new(|| {
         mapping_version: 0,
         aliases: Default::default(),
         is_closed: false,
+        succession: Default::default(),
         lineage: Default::default(),
     }
 });
@@ -101,7 +102,7 @@ impl<'a> Compiler<'a> {
             if parser.parse(&id, source.as_bytes(), &mut row)? != Parsed::Row {
                 parser.parse_accepted(&id, source.as_bytes(), &mut row)?;
             }
-            let identity = Identity { id: &id, routing: None, seq_no: SeqNo(slot), term: PrimaryTerm(1), version: 1 };
+            let identity = Identity::first(&id, slot);
             builder.add(Some(&identity), Row::new(&row), source.as_bytes())?;
         }
         builder.finish(&mut bytes)?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use shoal_dsl::query::Query;
 use shoal_mapping::{DocumentParser, Mapping, Parsed};
-use shoal_model::{IndexId, IndexMeta, IndexSettings, KeySpace, PrimaryTerm, Result, SeqNo, StateVersion};
+use shoal_model::{IndexId, IndexMeta, IndexSettings, KeySpace, Result, StateVersion};
 use shoal_resources::Cancel;
 use shoal_rows::Row;
 use shoal_segment::{DocSet, Identity, LiveSegment, Segment, SegmentBuilder, Snapshot};
@@ -35,6 +35,7 @@ impl Shard {
             mapping: Default::default(),
             mapping_version: 1,
             is_closed: false,
+            succession: Default::default(),
             lineage: Default::default(),
             aliases: Default::default(),
         };
@@ -48,8 +49,7 @@ impl Shard {
         for (doc, is_deleted) in docs {
             let (id, source, mut row) = (self.written.to_string(), doc.to_string(), Vec::new());
             assert_eq!(parser.parse(&id, source.as_bytes(), &mut row), Ok(Parsed::Row), "{doc}");
-            let identity =
-                Identity { id: &id, routing: None, seq_no: SeqNo(self.written), term: PrimaryTerm(1), version: 1 };
+            let identity = Identity::first(&id, self.written);
             let doc = builder.add(Some(&identity), Row::new(&row), source.as_bytes()).unwrap();
             dead.extend(is_deleted.then_some(doc));
             self.written += 1;

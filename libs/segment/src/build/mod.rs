@@ -23,6 +23,17 @@ pub struct Identity<'a> {
     pub seq_no: SeqNo,
     pub term: PrimaryTerm,
     pub version: u64,
+    /// What [`FieldId::ORIGIN_SEQ_NO`] and [`FieldId::MOVED_FROM`] hold.
+    pub origin: Option<(SeqNo, PrimaryTerm)>,
+    pub moved_from: Option<&'a str>,
+}
+
+impl<'a> Identity<'a> {
+    /// Of a document that belongs to no shard.
+    pub fn first(id: &'a str, seq_no: u64) -> Self {
+        let (seq_no, term) = (SeqNo(seq_no), PrimaryTerm(1));
+        Self { id, routing: None, seq_no, term, version: 1, origin: None, moved_from: None }
+    }
 }
 
 #[derive(Default)]
@@ -72,6 +83,13 @@ impl SegmentBuilder {
             self.add_number(FieldId::SEQ_NO, identity.seq_no.0);
             self.add_number(FieldId::PRIMARY_TERM, identity.term.0);
             self.add_number(FieldId::VERSION, identity.version);
+            if let Some((seq_no, term)) = identity.origin {
+                self.add_number(FieldId::ORIGIN_SEQ_NO, seq_no.0);
+                self.add_number(FieldId::ORIGIN_TERM, term.0);
+            }
+            if let Some(routing) = identity.moved_from {
+                self.add_keyword(FieldId::MOVED_FROM, KeywordOptions::ALL, routing.as_bytes());
+            }
         }
         self.end_document(source)
     }

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use shoal_model::{PrimaryTerm, SeqNo};
+use shoal_model::SeqNo;
 use shoal_resources::Budget;
 use shoal_rows::{FieldId, FrequencyFilter, Row, RowWriter, TextOptions};
 
@@ -14,7 +14,7 @@ fn segment_of<T>(rows: &[T], write: impl Fn(&mut RowWriter<'_>, &T)) -> Arc<Segm
     for (seq_no, content) in (0..).step_by(2).zip(rows) {
         let (id, mut row) = (seq_no.to_string(), Vec::new());
         write(&mut RowWriter::new(&mut row), content);
-        let identity = Identity { id: &id, routing: None, seq_no: SeqNo(seq_no), term: PrimaryTerm(1), version: 1 };
+        let identity = Identity::first(&id, seq_no);
         builder.add(Some(&identity), Row::new(&row), id.as_bytes()).unwrap();
     }
     let mut bytes = Vec::new();

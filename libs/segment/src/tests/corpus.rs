@@ -1,7 +1,7 @@
 //! Random documents that reach every shape of column, dictionary and postings.
 
 use fastrand::Rng;
-use shoal_model::{PrimaryTerm, SeqNo};
+use shoal_model::SeqNo;
 use shoal_rows::{FieldId, KeywordOptions, Row, RowWriter, TextOptions};
 
 use crate::{Identity, SegmentBuilder};
@@ -87,8 +87,7 @@ pub fn build(documents: &[Document]) -> Vec<u8> {
         }
         document.stored.iter().for_each(|json| row.stored(STORED, json));
         let seq_no = SeqNo(document.seq_no);
-        let identity =
-            document.id.as_ref().map(|id| Identity { id, routing: None, seq_no, term: PrimaryTerm(1), version: 1 });
+        let identity = document.id.as_ref().map(|id| Identity::first(id, seq_no.0));
         builder.add(identity.as_ref(), Row::new(&bytes), &document.source).unwrap();
     }
     let mut bytes = Vec::new();

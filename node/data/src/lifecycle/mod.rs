@@ -13,7 +13,10 @@ use std::time::Duration;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use shoal_engine::Engine;
-use shoal_model::{Change, ClusterState, CopyId, Diff, Error, ErrorKind, IndexId, Result, ShardId, StateVersion};
+use shoal_model::recycled::RECYCLED;
+use shoal_model::{
+    Change, ClusterState, CopyId, Diff, Error, ErrorKind, IndexId, PrimaryTerm, Result, ShardId, StateVersion,
+};
 use shoal_rpc::Resident;
 use shoal_rpc::master::Task;
 use shoal_rpc::sessions::Position;
@@ -56,6 +59,7 @@ struct Assigned {
 struct Work {
     open: Vec<(ShardId, StateVersion)>,
     remove: Vec<ShardId>,
+    recycle: Vec<Arc<Shard>>,
 }
 
 impl Lifecycle {
@@ -101,6 +105,9 @@ impl Resident for DataNode {
                 Change::PutIndex(index) => indices.insert(index.id),
                 Change::DeleteIndex(index) => indices.insert(*index),
                 Change::PutShard(shard, _) => shards.insert(*shard),
+                Change::DeleteRecord(key) if key.kind() == RECYCLED.0 => {
+                    key.name().parse().is_ok_and(|purged| indices.insert(purged))
+                }
                 _ => false,
             };
         }
@@ -113,7 +120,7 @@ impl Resident for DataNode {
         let mut shards: BTreeSet<_> = self.lifecycle.held.lock().assigned.keys().copied().collect();
         shards.extend(self.volumes.copies().into_iter().map(|(shard, _)| shard));
         let indices = shards.iter().map(|shard| shard.index).chain(state.tombstones()).collect();
-        let all = state.indices_with_prefix("").flat_map(|index| index.shards().zip(state.shards(index.id)));
+        let all = state.all_indices().flat_map(|index| index.shards().zip(state.shards(index.id)));
         let here = all.filter(|(_, routing)| routing.assignments().any(|assignment| assignment.node == self.id));
         shards.extend(here.map(|(shard, _)| shard));
         self.follow(state, indices, shards);
@@ -158,7 +165,10 @@ impl DataNode {
             None => false,
         };
         let purged: Vec<_> = indices.into_iter().filter(is_owed).collect();
-        let Work { open, remove } = work;
+        let Work { open, remove, recycle } = work;
+        if !recycle.is_empty() {
+            self.spawn(|node| node.recycle(recycle));
+        }
         if !purged.is_empty() || !remove.is_empty() {
             self.spawn(|node| node.remove(purged, remove));
         }
@@ -174,7 +184,7 @@ impl DataNode {
         }
         let mine = routing.and_then(|routing| routing.assignments().find(|assignment| assignment.node == self.id));
         if held.assigned.get(&id).is_some_and(|assigned| Some(assigned.since) != mine.map(|mine| mine.since)) {
-            self.end_assignment(held, state, id);
+            self.end_assignment(held, state, id, work);
         }
         let (Some(routing), Some(mine), Some(meta)) = (routing, mine, state.index(id.index)) else {
             work.remove.extend(self.is_superfluous(state, id).then_some(id));
@@ -205,17 +215,20 @@ impl DataNode {
         }
     }
 
-    fn end_assignment(&self, held: &mut Held, state: &ClusterState, id: ShardId) {
+    fn end_assignment(&self, held: &mut Held, state: &ClusterState, id: ShardId, work: &mut Work) {
         held.assigned.remove(&id);
         if held.assigned.range(all_of(id.index)).next().is_none() {
             held.indices.remove(&id.index);
         }
-        let open = self.shards.write().remove(&id);
-        if let Some(shard) = open {
-            shard.close(match state.index(id.index) {
-                Some(_) => shard.refusal(ErrorKind::UnavailableShards, "is no longer on this node"),
-                None => Error::index_not_found(&shard.meta().name),
-            });
+        let Some(shard) = self.shards.write().remove(&id) else { return };
+        match state.index(id.index) {
+            Some(_) => _ = shard.close(shard.refusal(ErrorKind::UnavailableShards, "is no longer on this node")),
+            None if state.is_recycled(id.index) && shard.engine.stats().needs_flush => {
+                shard.freeze(|_| true);
+                shard.engine.enter_term(PrimaryTerm(u64::MAX));
+                work.recycle.push(shard);
+            }
+            None => _ = shard.close(Error::index_not_found(&shard.meta().name)),
         }
     }
 

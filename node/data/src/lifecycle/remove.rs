@@ -3,11 +3,11 @@
 
 use std::sync::Arc;
 
-use shoal_model::{ClusterState, IndexId, Result, ShardId};
+use shoal_model::{ClusterState, Error, IndexId, Result, ShardId};
 use shoal_rpc::master::Task;
 
-use crate::DataNode;
 use crate::node::RETRY_AFTER;
+use crate::{DataNode, Shard};
 
 impl DataNode {
     pub(super) fn is_superfluous(&self, state: &ClusterState, shard: ShardId) -> bool {
@@ -19,6 +19,13 @@ impl DataNode {
         routing.is_complete(index.settings.number_of_replicas)
             && routing.assignments().all(|assignment| assignment.node != self.id)
             && routing.in_sync_copies().all(|in_sync| in_sync != copy)
+    }
+
+    /// Flushes the copies of an index that has gone to the recycle bin, so that they do not hold the translog back. What
+    /// a failure leaves is still there.
+    pub(super) async fn recycle(self: Arc<Self>, shards: Vec<Arc<Shard>>) {
+        self.upkeep.flush(shards.clone()).await;
+        shards.iter().for_each(|shard| _ = shard.close(Error::index_not_found(&shard.meta().name)));
     }
 
     pub(super) async fn remove(self: Arc<Self>, indices: Vec<IndexId>, copies: Vec<ShardId>) {

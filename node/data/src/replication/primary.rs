@@ -126,6 +126,12 @@ impl Primary {
         self.until(shard, |now| now.committed >= mark.operations && now.is_matched).await
     }
 
+    /// Returns once every in-sync copy has more than so many operations, or this one has ceased to lead.
+    pub async fn await_more_than(&self, operations: u64) {
+        let mut standings = self.standing.subscribe();
+        drop(standings.wait_for(|now| now.is_none_or(|now| now.replicated > operations)).await);
+    }
+
     /// Has the replicas sync through `mark`, and waits for this copy to.
     async fn sync(&self, shard: &Arc<Shard>, mark: Mark) -> Result<()> {
         let volume = shard.engine.volume();

@@ -45,6 +45,7 @@ impl Upkeep {
         self.count_buffers();
         self.buffers_freed.notify_waiters();
         self.merge_if_due(shard);
+        self.set_graves_alarm(shard);
     }
 
     /// For a buffer that was to be built before its writes were committed.

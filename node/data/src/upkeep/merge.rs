@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Release};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use shoal_engine::{Merge, MergePolicy};
 use shoal_model::Result;
@@ -14,6 +14,8 @@ use crate::tier::Tiers;
 
 /// With this many tiers' worth of segments, merges are losing to writes.
 const CROWDED_TIERS: usize = 6;
+/// An alarm outlives a shard that closes, until it rings.
+const LONGEST_ALARM: Duration = Duration::from_secs(3600);
 
 impl Upkeep {
     pub(super) fn merge_if_due(self: &Arc<Self>, shard: &Arc<Shard>) {
@@ -73,7 +75,7 @@ impl Upkeep {
             .await?
     }
 
-    fn merge(&self, shard: &Arc<Shard>, merge: Merge) -> Result<()> {
+    fn merge(self: &Arc<Self>, shard: &Arc<Shard>, merge: Merge) -> Result<()> {
         let started = Instant::now();
         let merged = shard.checked(merge.run())?;
         shard.stats.merge.record(started.elapsed());
@@ -82,6 +84,24 @@ impl Upkeep {
         shard.stats.merged_docs.add(merged.docs);
         shard.stats.merged_bytes.add(merged.bytes);
         self.unsettle(shard);
+        self.set_graves_alarm(shard);
         Ok(())
+    }
+
+    /// Only a shard that has deleted or replaced something within its retention has this timer.
+    pub(super) fn set_graves_alarm(self: &Arc<Self>, shard: &Arc<Shard>) {
+        if let Some(delay) = shard.engine.graves_due_in() {
+            self.at_most_after(delay.min(LONGEST_ALARM), shard, |pending| &pending.graves, Self::tend_graves);
+        }
+    }
+
+    fn tend_graves(self: &Arc<Self>, shard: Arc<Shard>) {
+        let this = self.clone();
+        drop(self.refresh_pool.run(move || {
+            if shard.checked(shard.engine.tend_graves()).is_ok() {
+                this.unsettle(&shard);
+                this.set_graves_alarm(&shard);
+            }
+        }));
     }
 }

@@ -54,6 +54,7 @@ pub struct Upkeep {
 pub struct Pending {
     refresh: Alarm,
     sync: Alarm,
+    graves: Alarm,
     is_crowded: AtomicBool,
     merge: AtomicBool,
     urgent_merge: AtomicBool,
@@ -145,6 +146,7 @@ impl Upkeep {
             self.set_alarms(shard);
         }
         self.merge_if_due(shard);
+        self.set_graves_alarm(shard);
     }
 
     /// Checks a shard's files in the background, and fails it if they are damaged.

@@ -8,14 +8,15 @@ use serde_json::Value;
 use shoal_engine::{Applied, Mark, Receipt, Stamp, Writer};
 use shoal_mapping::{DocumentParser, Mapping, Parsed};
 use shoal_model::settings::SlowPhase;
-use shoal_model::{Access, Error, ErrorKind, Expect, IndexMeta, Result};
+use shoal_model::succession::Tenure;
+use shoal_model::{Access, Error, ErrorKind, Expect, IndexMeta, KeySpace, Result};
 use shoal_resources::Reservation;
 use shoal_rpc::documents::{Action, Attempt, Outcome, Update, Write, Written};
 use shoal_script::Scripts;
 
 use super::parse::{Rows, parse, parse_routed, primary_parser, with_fields};
-use super::receipt;
 use super::script::{self, Decision, Existing};
+use super::{copy, receipt};
 use crate::Shard;
 use crate::get::routing_missing;
 use crate::metrics::METRICS;
@@ -57,14 +58,25 @@ pub enum Progress {
         updates: Vec<Value>,
         mapping_version: u64,
     },
+    /// The index takes no writes until its heir has taken over, or has failed to.
+    Paused,
+}
+
+/// The document, if the write brings all of one.
+pub fn whole_source(write: &Write) -> Option<&Bytes> {
+    match &write.action {
+        Action::Index(source) => Some(source),
+        Action::Copy(copied) => copied.source.as_ref(),
+        Action::Update(_) | Action::Delete => None,
+    }
+}
+
+fn sent_source(write: &Write) -> &[u8] {
+    if let Action::Update(update) = &write.action { &update.doc } else { whole_source(write).map_or(&[], |it| it) }
 }
 
 pub fn source_len(write: &Write) -> usize {
-    match &write.action {
-        Action::Index(source) => source.len(),
-        Action::Update(update) => update.doc.len(),
-        Action::Delete => 0,
-    }
+    sent_source(write).len()
 }
 
 impl ShardJob {
@@ -163,7 +175,7 @@ impl ShardJob {
         let (meta, mapping, refusal) = (&*index.meta, index.mapping()?, self.fields_refused.take());
         let needs = |updates| Progress::NeedsFields { updates, mapping_version: meta.mapping_version };
         let writes = &self.writes[self.answers.len()..end];
-        let Rows { bytes, of_write } = match parse(writes, &mapping, &meta.settings, refusal.as_ref()) {
+        let Rows { bytes, of_write } = match parse(writes, &mapping, meta, refusal.as_ref()) {
             Ok(rows) => rows,
             Err(updates) => return Ok(needs(updates)),
         };
@@ -173,18 +185,37 @@ impl ShardJob {
         let ids = writes.iter().filter(|write| looks_up(write)).map(|write| &*write.id);
         let _loading = tiers.and_then(|node| node.tiers.load_ids(&self.shard.engine.latest(), ids));
 
+        let old_keys = match (meta.succession.tenure, self.shard.node.upgrade()) {
+            (Tenure::Building { of, .. }, Some(node)) => node.view.current().index(of).map(|old| old.keys),
+            _ => None,
+        };
         // An empty index's mapping can still turn sources off.
         self.shard.engine.configure(index.engine_settings()?);
         let mut writer = self.shard.engine.writer(self.primary.term)?;
         // Asked under the lock, so that a flush which follows a new block finds every write that passed it.
-        let permission = self.shard.meta().check_block(Access::Write);
+        let latest = self.shard.meta();
+        if latest.pause().is_some() {
+            return Ok(Progress::Paused);
+        }
+        if latest.is_retired() {
+            // No attempt will ever apply these here, so the answers need no receipt.
+            self.mark = writer.finish(None)?;
+            self.answers.resize(self.writes.len(), Err(latest.superseded()));
+            return Ok(Progress::Applied);
+        }
+        let permission = latest.check_block(Access::Write);
+        let permission = |write: &Write| match &write.action {
+            Action::Copy(copied) => copy::check_copier(&latest, copied.token),
+            _ => permission.clone(),
+        };
         writer.reserve(writes.len(), writes.iter().map(source_len).sum(), bytes.len());
         let (returned, mapping) = (&mut self.returned, &*mapping);
-        let mut batch = Batch { writer, meta, mapping, scripts, refusal, returned, parser: None, row: Vec::new() };
+        let (parser, row) = (None, Vec::new());
+        let mut batch = Batch { writer, meta, mapping, scripts, refusal, returned, old_keys, parser, row };
         let mut progress = Progress::Applied;
         for (write, row) in writes.iter().zip(of_write) {
             let row = self.unreachable.clone().filter(|_| looks_up(write)).map_or(row, Err);
-            let answer = match permission.clone().and(row).and_then(|row| batch.apply(write, &bytes[row])) {
+            let answer = match permission(write).and(row).and_then(|row| batch.apply(write, &bytes[row])) {
                 Ok(Step::Done(written)) => Ok(written),
                 Ok(Step::NeedsFields(update)) => {
                     progress = needs(vec![update]);
@@ -236,11 +267,7 @@ impl ShardJob {
         stats.index_failed.add(failed.into());
         METRICS.indexed_as_primary.inc_by(indexed.into());
         self.shard.log_if_slow(SlowPhase::Index, took, || {
-            let sources = self.writes[start..self.answers.len()].iter().filter_map(|write| match &write.action {
-                Action::Index(source) => Some(&source[..]),
-                Action::Update(update) => Some(&update.doc[..]),
-                Action::Delete => None,
-            });
+            let sources = self.writes[start..self.answers.len()].iter().map(sent_source);
             String::from_utf8_lossy(sources.max_by_key(|source| source.len()).unwrap_or_default()).into_owned()
         });
     }
@@ -264,6 +291,8 @@ struct Batch<'a> {
     scripts: &'a Scripts,
     refusal: Option<Error>,
     returned: &'a mut Reservation,
+    /// Of the index that this one is being built from.
+    old_keys: Option<KeySpace>,
     /// For the documents that updates produce.
     parser: Option<DocumentParser<'a>>,
     row: Vec<u8>,
@@ -277,16 +306,18 @@ enum Step {
 impl Batch<'_> {
     fn apply(&mut self, write: &Write, row: &[u8]) -> Result<Step> {
         let (id, routing) = (&*write.id, write.routing.as_deref());
-        if routing.is_none() && self.mapping.routing_required() {
+        if routing.is_none() && self.mapping.routing_required() && !matches!(write.action, Action::Copy(_)) {
             return Err(routing_missing(self.meta, id));
         }
         match &write.action {
             Action::Index(source) => Ok(indexed(self.writer.index(id, routing, write.expect, source, row)?, None)),
             Action::Update(update) => self.update(write, update),
-            Action::Delete => {
-                let Applied { stamp, existed } = self.writer.delete(id, routing, write.expect)?;
-                Ok(done(if existed { Outcome::Deleted } else { Outcome::NotFound }, stamp, None))
-            }
+            Action::Delete => Ok(deleted(self.writer.delete(id, routing, write.expect)?)),
+            Action::Copy(copied) => Ok(match copy::apply(&mut self.writer, write, copied, row, self.old_keys)? {
+                Some(applied) if copied.source.is_some() => indexed(applied, None),
+                Some(applied) => deleted(applied),
+                None => Step::Done(Written::NOTHING),
+            }),
         }
     }
 
@@ -352,6 +383,10 @@ impl Batch<'_> {
 
 fn indexed(applied: Applied, source: Option<Bytes>) -> Step {
     done(if applied.existed { Outcome::Updated } else { Outcome::Created }, applied.stamp, source)
+}
+
+fn deleted(applied: Applied) -> Step {
+    done(if applied.existed { Outcome::Deleted } else { Outcome::NotFound }, applied.stamp, None)
 }
 
 fn done(outcome: Outcome, Stamp { seq_no, term, version }: Stamp, source: Option<Bytes>) -> Step {

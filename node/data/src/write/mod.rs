@@ -1,11 +1,13 @@
 //! A write request on its primaries: all its shards side by side, then one wait for every copy of all of them.
 
 mod apply;
+mod copy;
 mod parse;
 mod receipt;
 mod script;
 
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use apply::{Progress, ShardJob};
 use async_trait::async_trait;
@@ -23,6 +25,9 @@ use shoal_script::Scripts;
 use crate::maintain::not_primary;
 use crate::metrics::METRICS;
 use crate::{DataNode, Shard};
+
+/// After this, the coordinator decides whether a write goes on waiting for the end of a pause.
+const PAUSE_PATIENCE: Duration = Duration::from_secs(1);
 
 #[async_trait]
 impl DocumentService for DataNode {
@@ -104,8 +109,18 @@ impl DataNode {
             let task = if is_under_way { pool.resume(lane, step) } else { pool.offer(lane, step) };
             let progress;
             (job, progress) = task.await??;
-            if let Progress::NeedsFields { updates, mapping_version } = progress {
-                job.fields_refused = self.add_fields(&job.shard, updates, mapping_version).await.err();
+            match progress {
+                Progress::Applied => {}
+                Progress::NeedsFields { updates, mapping_version } => {
+                    job.fields_refused = self.add_fields(&job.shard, updates, mapping_version).await.err();
+                }
+                Progress::Paused => {
+                    let has_ended = |_: &_| job.shard.meta().pause().is_none();
+                    if self.view.wait_until(PAUSE_PATIENCE, has_ended).await.is_err() {
+                        let why = job.shard.refusal(ErrorKind::NotPrimary, "is handing over to its rebuilt shards");
+                        return Err(job.interrupted(why));
+                    }
+                }
             }
         }
         Ok(job)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use shoal_mapping::{DocumentParser, Mapping, Parsed};
-use shoal_model::{Error, IndexSettings, Result};
+use shoal_model::{Error, IndexMeta, IndexSettings, Result};
 use shoal_rpc::documents::{Action, Write};
 
 pub struct Rows {
@@ -19,14 +19,14 @@ pub struct Rows {
 pub fn parse(
     writes: &[Write],
     mapping: &Arc<Mapping>,
-    settings: &IndexSettings,
+    index: &IndexMeta,
     refusal: Option<&Error>,
 ) -> Result<Rows, Vec<Value>> {
     let source_bytes = writes.iter().map(super::apply::source_len).sum();
     let mut rows = Rows { bytes: Vec::with_capacity(source_bytes), of_write: Vec::with_capacity(writes.len()) };
     let (mut draft, mut updates) = (mapping.clone(), Vec::new());
     // Later documents are read under the fields that earlier ones add, so one round with the master does for all.
-    while let Some((next, update)) = parse_until_new_fields(writes, &draft, settings, refusal, &mut rows) {
+    while let Some((next, update)) = parse_until_new_fields(writes, &draft, index, refusal, &mut rows) {
         draft = Arc::new(next);
         updates.push(update);
     }
@@ -36,23 +36,27 @@ pub fn parse(
 fn parse_until_new_fields(
     writes: &[Write],
     mapping: &Mapping,
-    settings: &IndexSettings,
+    index: &IndexMeta,
     refusal: Option<&Error>,
     rows: &mut Rows,
 ) -> Option<(Mapping, Value)> {
     let mut parser = None;
     for write in &writes[rows.of_write.len()..] {
         let start = rows.bytes.len();
-        let parsed = match &write.action {
-            Action::Index(source) => {
+        let parsed = match (&write.action, super::apply::whole_source(write)) {
+            (_, None) => Ok(Parsed::Row),
+            (action, Some(source)) => {
                 let parser = parser.get_or_insert_with(|| primary_parser(mapping));
-                parse_routed(parser, &write.id, write.routing.as_deref(), source, &mut rows.bytes)
+                if matches!(action, Action::Copy(_)) && super::copy::has_accepted(index) {
+                    parser.parse_accepted(&write.id, source, &mut rows.bytes).map(|()| Parsed::Row)
+                } else {
+                    parse_routed(parser, &write.id, write.routing.as_deref(), source, &mut rows.bytes)
+                }
             }
-            Action::Update(_) | Action::Delete => Ok(Parsed::Row),
         };
         let row = match parsed {
             Ok(Parsed::Row) => Ok(start..rows.bytes.len()),
-            Ok(Parsed::NeedsFields(update)) => match with_fields(mapping, &update, settings, refusal) {
+            Ok(Parsed::NeedsFields(update)) => match with_fields(mapping, &update, &index.settings, refusal) {
                 Ok(next) => {
                     rows.of_write.push(Ok(start..start));
                     return Some((next, update));

@@ -49,7 +49,7 @@ impl Allocator {
     pub fn new(state: &ClusterState) -> Self {
         let mut allocator = Self { next_due: Some(0), ..Self::default() };
         // In the order of the tallies' keys, so that each grows at its end.
-        let mut indices: Vec<_> = state.indices_with_prefix("").collect();
+        let mut indices: Vec<_> = state.all_indices().collect();
         indices.sort_by_cached_key(|index| index.id);
         for index in indices {
             allocator.note_index(index);

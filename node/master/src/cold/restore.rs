@@ -93,7 +93,8 @@ pub(super) fn plan(known: &Knowledge, all: Vec<ColdIndex>, mut new_id: impl FnMu
         indices::check_name_is_free(known, &meta.name)?;
         indices::check_room(known, u64::from(meta.keys.shards) * (1 + u64::from(meta.settings.number_of_replicas)))?;
         known.state.check_cold_tier(&meta.settings)?;
-        let mut index = IndexMeta { id: new_id(), version: known.state.version.next(), ..IndexMeta::clone(&meta) };
+        let (version, succession) = (known.state.version.next(), Default::default());
+        let mut index = IndexMeta { id: new_id(), version, succession, ..IndexMeta::clone(&meta) };
         if index.settings.allocation.is_flooded {
             index.settings = Arc::new(index.settings.with_flood_block(false));
         }

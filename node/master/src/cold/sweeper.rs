@@ -7,6 +7,7 @@ use std::time::Duration;
 use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
 use shoal_bucket::Bucket;
+use shoal_model::recycled::{RECYCLED, Remains};
 use shoal_model::{Change, ClusterState, Diff, IndexId, NodeId, Result, ShardId, ShardRouting, StateVersion};
 use shoal_rpc::cold::Holds;
 use tokio::time::{Instant, sleep};
@@ -54,6 +55,12 @@ impl Sweeper {
             Change::DeleteIndex(index) => {
                 let was_tiered = before.shards(*index).iter().any(|routing| routing.tiering.is_some());
                 (was_tiered || wants_cold(*index)).then_some(Chore::Absent(*index, true, diff.version))
+            }
+            Change::DeleteRecord(key) if key.kind() == RECYCLED.0 => {
+                let index = key.name().parse().ok()?;
+                let Remains { meta, shards, .. } = before.recycled(index)?.remains().ok()?;
+                let was_tiered = meta.settings.wants_cold() || shards.iter().any(|routing| routing.tiering.is_some());
+                was_tiered.then_some(Chore::Absent(index, true, diff.version))
             }
             _ => None,
         };

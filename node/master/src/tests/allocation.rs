@@ -22,7 +22,7 @@ fn new_shards_wait_for_a_node_and_are_spread_by_index_and_then_by_load() {
     cluster.batch(vec![join(2, &[]), create("b", 5)]);
     let load = |cluster: &Cluster| [1, 2].map(|number| cluster.known.allocator.loads.held_by(node(number)).count());
     assert_eq!(load(&cluster), [5, 3]);
-    cluster.batch(vec![Task::DeleteIndices(vec!["a".into()]), create("c", 3)]);
+    cluster.batch(vec![Task::DestroyIndices(vec!["a".into()]), create("c", 3)]);
     assert_eq!(load(&cluster), [4, 4]);
 }
 
@@ -79,12 +79,12 @@ fn a_damaged_shard_is_retried_only_when_its_node_joins_again() {
 #[test]
 fn a_tombstone_lasts_until_every_holder_has_purged() {
     let mut cluster = Cluster::new();
-    cluster.batch(vec![create("unheld", 1), Task::DeleteIndices(vec!["unheld".into()])]);
+    cluster.batch(vec![create("unheld", 1), Task::DestroyIndices(vec!["unheld".into()])]);
     assert_eq!(cluster.follower.tombstones().count(), 0);
 
     cluster.batch(vec![join(1, &[]), join(2, &[]), create("a", 2)]);
     let id = cluster.index("a").id;
-    cluster.run(Task::DeleteIndices(vec!["a".into()])).unwrap();
+    cluster.run(Task::DestroyIndices(vec!["a".into()])).unwrap();
     for (purger, remains) in [(3, true), (1, true), (1, true), (2, false)] {
         cluster.run(Task::IndicesPurged { node: node(purger), indices: vec![id] }).unwrap();
         assert_eq!(cluster.follower.is_deleted(id), remains);

@@ -57,7 +57,7 @@ fn a_limit_on_shards_holds_until_room_is_made() {
     world.create("c", 2, 0);
     world.settle();
     assert_eq!(world.counts("", [1, 2]), [3, 3]);
-    world.run(Task::DeleteIndices(vec!["a".into(), "c".into()]));
+    world.run(Task::DestroyIndices(vec!["a".into(), "c".into()]));
     world.settle();
     assert_eq!(world.counts("", [1, 2]), [2, 2]);
 }
@@ -109,7 +109,7 @@ fn a_filling_disk_gets_no_replicas_then_sheds_shards_then_blocks_writes() {
     world.create("b", 2, 1);
     world.settle();
     assert_eq!(world.counts("b", [1, 2]), [1, 2]);
-    world.run(Task::DeleteIndices(vec!["b".into()]));
+    world.run(Task::DestroyIndices(vec!["b".into()]));
 
     world.report_usage(1, 930, Vec::new());
     world.settle();

@@ -238,7 +238,7 @@ fn a_node_that_is_drained_and_gone_is_forgotten_with_its_notice() {
     world.settle();
     world.leave(2);
     let index = world.cluster.index("b").id;
-    world.run(Task::DeleteIndices(vec!["b".into()]));
+    world.run(Task::DestroyIndices(vec!["b".into()]));
     world.try_batch([1, 3].map(|number| Task::IndicesPurged { node: node(number), indices: vec![index] }).into());
     let is_remembered =
         |world: &World| (world.state().is_deleted(index), world.first_shard("a").1.leftover_on(node(2)).is_some());

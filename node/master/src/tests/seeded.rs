@@ -49,7 +49,7 @@ fn administer(world: &mut World, rng: &mut fastrand::Rng) {
     let restart = |moves_unreplicated| Some(ShutdownKind::Restart { delay_millis: 90_000, moves_unreplicated });
     let notices = [None, Some(ShutdownKind::Drain), restart(false), restart(true)];
     match rng.u8(..9) {
-        0 => world.run(Task::DeleteIndices(vec![name.into()])),
+        0 => world.run(Task::DestroyIndices(vec![name.into()])),
         1 => world.update(&name, json!({"number_of_replicas": rng.u8(..3)})),
         2 => world.update(&name, json!({"auto_expand_replicas": rng.choice(["false", "0-2"])})),
         3 => world.set("exclude._name", rng.bool().then(|| format!("node-{number}"))),
