@@ -4,6 +4,7 @@
 
 mod admin;
 mod changes;
+mod console;
 mod coordinator;
 mod cut_off;
 mod documents;
@@ -43,5 +44,6 @@ fn routes() -> impl Iterator<Item = http::Route> {
         .into_iter()
         .chain([changes::routes(), rebuilds::routes()])
         .chain(jobs)
+        .chain([console::routes()])
         .flatten()
 }

@@ -2,6 +2,7 @@
 
 mod aggregations;
 mod allocation;
+mod console;
 mod documents;
 mod field_types;
 mod http;

@@ -123,6 +123,10 @@ async fn admit(coordinator: &Coordinator, head: &Parts, params: &Params, peer: P
 }
 
 async fn handle(coordinator: &Arc<Coordinator>, head: &Parts, mut request: Request) -> Result<Response, Failure> {
+    // Before routing, since `/` needs a privilege that the console does not.
+    if let Some(redirect) = crate::console::redirect_of(head) {
+        return Ok(redirect);
+    }
     let (method, uri) = (&head.method, &head.uri);
     // Prometheus and the kubelet neither send JSON nor ask for it; OpenSearch's clients do one or the other.
     let speaks_json = request.wants_structured || head.headers.contains_key(CONTENT_TYPE);

@@ -62,7 +62,7 @@ impl Presentation {
     }
 
     fn render(&self, mut response: Response, charge: &Charge) -> Result<hyper::Response<Bytes>> {
-        if response.content != Content::Text && !response.body.is_empty() {
+        if !matches!(response.content, Content::Text | Content::Typed(_)) && !response.body.is_empty() {
             self.reshape(&mut response, charge)?;
         }
         if self.gzip && !response.body.is_empty() {
@@ -124,6 +124,7 @@ fn named_format(name: &str) -> Result<Option<Format>> {
 fn assemble(response: Response, format: Format) -> hyper::Response<Bytes> {
     let content_type = match (response.content, format) {
         (Content::Text, _) => "text/plain; charset=UTF-8",
+        (Content::Typed(media_type), _) => media_type,
         (_, Format::Json) => "application/json; charset=UTF-8",
         (_, Format::Yaml) => "application/yaml",
     };

@@ -19,6 +19,8 @@ pub(super) enum Content {
     /// JSON that `filter_path` leaves whole.
     Error,
     Text,
+    /// Text of this media type.
+    Typed(&'static str),
 }
 
 impl Response {
@@ -37,6 +39,10 @@ impl Response {
 
     pub fn text(text: impl Into<String>) -> Self {
         Self::new(Content::Text, text.into().into_bytes())
+    }
+
+    pub fn typed(media_type: &'static str, text: &str) -> Self {
+        Self::new(Content::Typed(media_type), text.into())
     }
 
     pub fn into_body(self) -> Vec<u8> {

@@ -178,6 +178,7 @@ const TABLE: &[(Needs, &str, &str)] = &[
     (Login("cluster:monitor/tasks/lists"), "*", "_tasks"),
     (Login("cluster:admin/tasks/cancel"), "*", "_tasks/_cancel"),
     (Login("cluster:admin/reindex/rethrottle"), "*", "*/_rethrottle"),
+    (Login("cluster:monitor/main"), "*", "_console"),
     (Login("restapi:account"), "*", "_plugins/_security/authinfo _plugins/_security/api/account"),
     (Login("restapi:admin/apitokens"), "*", "_plugins/_security/api/apitokens"),
     (Cluster("restapi:admin/internalusers"), "*", "_plugins/_security/api/internalusers"),
