@@ -15,6 +15,7 @@ mod process;
 mod rebuilds;
 mod recycle_bin;
 mod rest;
+mod rivers;
 mod security;
 mod several_nodes;
 mod snapshots;

@@ -122,6 +122,7 @@ const TABLE: &[(&str, Setter)] = &[
     ("path.repo", |all, text| list(text).map(|value| all.repository_dirs = value)),
     ("reindex.remote.allowlist", |all, text| parse(text).map(|value| all.rest.remote_allowlist = value)),
     ("reindex.remote.whitelist", |all, text| parse(text).map(|value| all.rest.remote_allowlist = value)),
+    ("rivers.allowlist", |all, text| parse(text).map(|value| all.rest.river_allowlist = value)),
     ("transport.host", |all, text| parse(text).map(|value| all.grpc.0 = Some(value))),
     ("transport.port", |all, text| parse(text).map(|value| all.grpc.1 = value)),
 ];

@@ -91,7 +91,9 @@ impl Coordinator {
         let policies = tokio::spawn(crate::admin::lifecycle::run(self.clone()));
         let snapshots = tokio::spawn(crate::snapshots::run(self.clone()));
         let rebuilds = tokio::spawn(self.clone().drive_rebuilds());
+        let rivers = crate::rivers::Supervisor::start(self.clone());
         http::serve(self.clone(), listener, leave).await;
+        rivers.stop().await;
         rebuilds.abort();
         snapshots.abort();
         policies.abort();

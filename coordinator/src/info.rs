@@ -21,6 +21,7 @@ const SHARD_DOC: &str = "_shard_doc";
 pub struct RestOptions {
     pub identity: Identity,
     pub remote_allowlist: Allowlist,
+    pub river_allowlist: Allowlist,
     pub security: crate::SecurityOptions,
     /// These two follow from the memory budget unless they are given.
     pub max_connections: Option<std::num::NonZero<u32>>,

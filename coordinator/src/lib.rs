@@ -18,6 +18,7 @@ mod reindex;
 mod resolve;
 #[cfg(test)]
 mod rig;
+mod rivers;
 mod scripts;
 mod search;
 mod security;
@@ -40,7 +41,7 @@ pub fn endpoints() -> Vec<(String, Needs)> {
 
 fn routes() -> impl Iterator<Item = http::Route> {
     let jobs = [pipelines::routes(), reindex::routes(), security::routes(), snapshots::routes(), tasks::routes()];
-    [info::routes(), documents::routes(), search::routes(), scripts::routes(), admin::routes()]
+    [info::routes(), documents::routes(), search::routes(), scripts::routes(), admin::routes(), rivers::routes()]
         .into_iter()
         .chain([changes::routes(), rebuilds::routes()])
         .chain(jobs)

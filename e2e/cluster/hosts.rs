@@ -10,7 +10,7 @@ use crate::harness::Process;
 
 const INSIDE: &str = "SHOAL_TEST_IN_NAMESPACE";
 
-/// The path of `etcd` or `nft`, which is fetched if it is missing.
+/// The path of a program such as `etcd`, which is fetched if it is missing.
 pub fn program(name: &str) -> String {
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     let _turn = ONE_AT_A_TIME.lock();

@@ -3,7 +3,7 @@
 mod exposure;
 mod logins;
 mod privileges;
-mod tls;
+pub mod tls;
 mod tokens;
 
 use std::path::Path;

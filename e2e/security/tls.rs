@@ -12,10 +12,10 @@ use crate::harness::{Client, NO_WATERMARKS, Process, eventually, shoal};
 
 const NODE: &str = "shoal-node";
 
-struct Authority(CertifiedIssuer<'static, KeyPair>);
+pub struct Authority(CertifiedIssuer<'static, KeyPair>);
 
 impl Authority {
-    fn new(name: &str) -> Self {
+    pub fn new(name: &str) -> Self {
         let mut params = CertificateParams::default();
         params.distinguished_name.push(DnType::CommonName, name);
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
@@ -23,7 +23,7 @@ impl Authority {
     }
 
     /// Writes `certificate`, `key` and `authorities` into a directory.
-    fn issue(&self, dir: &Path, names: &[&str]) -> PathBuf {
+    pub fn issue(&self, dir: &Path, names: &[&str]) -> PathBuf {
         let (key, names) = (KeyPair::generate().unwrap(), Vec::from_iter(names.iter().map(ToString::to_string)));
         let certificate = CertificateParams::new(names).unwrap().signed_by(&key, &self.0).unwrap();
         std::fs::create_dir_all(dir).unwrap();

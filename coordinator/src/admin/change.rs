@@ -30,7 +30,7 @@ pub(crate) fn master_timeout(params: &Params) -> Result<Duration> {
 }
 
 /// Commits the change, and says whether it was acknowledged in time.
-pub(super) async fn commit(coordinator: &Coordinator, params: &Params, task: Task) -> Result<bool> {
+pub(crate) async fn commit(coordinator: &Coordinator, params: &Params, task: Task) -> Result<bool> {
     let (for_master, for_view) = (master_timeout(params)?, timeout(params)?);
     let version = coordinator.membership.commit(task, for_master).await?;
     Ok(coordinator.membership.acknowledged(version, for_view).await)

@@ -41,11 +41,15 @@ impl FromStr for Allowlist {
 
 impl Allowlist {
     pub(super) fn check(&self, remote: &Remote) -> Result<()> {
-        let address = remote.to_string();
-        if self.0.iter().any(|pattern| glob(pattern, &address)) {
+        self.check_address(&remote.to_string(), "reindex.remote.allowlist")
+    }
+
+    /// `setting` is this list's name.
+    pub(crate) fn check_address(&self, address: &str, setting: &str) -> Result<()> {
+        if self.0.iter().any(|pattern| glob(pattern, address)) {
             return Ok(());
         }
-        Err(Error::illegal_argument(format!("[{address}] not allowlisted in reindex.remote.allowlist")))
+        Err(Error::illegal_argument(format!("[{address}] not allowlisted in {setting}")))
     }
 }
 

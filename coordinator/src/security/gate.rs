@@ -8,7 +8,7 @@ use hyper::header::AUTHORIZATION;
 use hyper::http::request::Parts;
 use shoal_model::{Error, ErrorKind, Result};
 use shoal_rpc::master::Task;
-use shoal_security::{Authenticator, Principal, Seal};
+use shoal_security::{Authenticator, Mandate, Principal, Seal};
 use shoal_tls::{Protocol, Tls};
 
 use super::{audit, browsers};
@@ -87,6 +87,13 @@ impl Coordinator {
         let principal = self.gate.authenticator.authenticate(&state, header.as_bytes(), address).await;
         let principal = principal.inspect_err(|why| audit::failed_login(head, address, why))?;
         Ok(Authority::User(User { principal, address, seal: self.seal().await? }))
+    }
+
+    /// For work that goes on in a caller's name. Without a mandate, it began while authentication was off.
+    pub(crate) async fn authority_of(&self, mandate: Option<&Mandate>) -> Result<Authority> {
+        let Some(mandate) = mandate else { return Ok(Authority::Unlimited) };
+        let principal = mandate.principal(&self.state())?.into();
+        Ok(Authority::User(User { principal, address: None, seal: self.seal().await? }))
     }
 
     async fn seal(&self) -> Result<Arc<Seal>> {

@@ -16,6 +16,7 @@ pub(crate) mod actions {
     pub const GET: &str = "indices:data/read/get";
     pub const INDEX: &str = "indices:data/write/index";
     pub const REBUILD: &str = "indices:admin/mapping/rebuild";
+    pub const PUT_RIVER: &str = "cluster:admin/river/put";
     pub const SEARCH: &str = "indices:data/read/search";
     pub const SETTINGS: &str = "cluster:admin/settings/update";
     pub const TERM_VECTORS: &str = "indices:data/read/tv";
@@ -156,6 +157,11 @@ const TABLE: &[(Needs, &str, &str)] = &[
         "*",
         "_plugins/_sm/policies _plugins/_sm/policies/_start _plugins/_sm/policies/_stop",
     ),
+    (Cluster("cluster:monitor/river/get"), "GET", "_river _river/_rejected"),
+    (Cluster(actions::PUT_RIVER), "PUT", "_river"),
+    (Cluster("cluster:admin/river/delete"), "DELETE", "_river _river/_rejected"),
+    (Cluster("cluster:admin/river/control"), "POST", "_river/_pause _river/_resume _river/_resync"),
+    (Cluster("cluster:admin/river/promote"), "POST", "_river/_promote"),
     (Indices("indices:monitor/cold"), "*", "_cold"),
     (Cluster("cluster:admin/cold/restore"), "*", "_cold/_catalog _cold/_restore"),
     (Cluster("cluster:monitor/health"), "*", "_cluster/health _cat _cat/health _list"),

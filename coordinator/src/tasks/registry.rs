@@ -36,6 +36,10 @@ pub(crate) struct Caller {
 pub(crate) trait Progress: Send + Sync {
     fn status(&self) -> Value;
     fn rethrottle(&self, documents_per_second: Option<f64>);
+
+    fn has_throttle(&self) -> bool {
+        true
+    }
 }
 
 pub(crate) struct Spec {
@@ -258,7 +262,9 @@ impl Task {
     fn check_obeys(&self, order: TaskOrder) -> Result<()> {
         let lacks = match order {
             TaskOrder::Cancel if !self.spec.is_cancellable => "cancellation",
-            TaskOrder::Rethrottle(_) if self.spec.progress.is_none() => "throttling",
+            TaskOrder::Rethrottle(_) if !self.spec.progress.as_ref().is_some_and(|it| it.has_throttle()) => {
+                "throttling"
+            }
             _ => return Ok(()),
         };
         Err(Error::illegal_argument(format!("task [{}] doesn't support {lacks}", self.id)))

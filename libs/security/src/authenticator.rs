@@ -177,7 +177,7 @@ fn pair(encoded: &str) -> Result<(String, Secret)> {
 }
 
 /// With when the user was created.
-fn internal_user(state: &ClusterState, name: &str) -> Result<(Principal, i64)> {
+pub(crate) fn internal_user(state: &ClusterState, name: &str) -> Result<(Principal, i64)> {
     let user: User = match name {
         ADMIN => User { opendistro_security_roles: ["all_access".into()].into(), ..User::default() },
         _ => state.record(USERS, name).ok_or_else(|| unauthenticated("the user no longer exists"))?.parse()?,
@@ -193,9 +193,13 @@ fn by_api_key(state: &ClusterState, token: &str, now_millis: i64) -> Result<(Pri
     let key = state.record(API_KEYS, &id).map(|record| record.parse::<ApiKey>()).transpose()?;
     let key =
         key.filter(|key| key.hash == secret.quick_hash()).ok_or_else(|| unauthenticated("the API key is unknown"))?;
+    of_api_key(state, &id, key, now_millis)
+}
+
+pub(crate) fn of_api_key(state: &ClusterState, id: &str, key: ApiKey, now_millis: i64) -> Result<(Principal, i64)> {
     let (owner, created_millis) = internal_user(state, &key.owner)?;
     if now_millis >= key.expires_millis || created_millis != key.owner_created_millis {
         return Err(unauthenticated("the API key has expired").with("user", key.owner));
     }
-    Ok((owner.by_api_key(key.limit), key.expires_millis))
+    Ok((owner.by_api_key(id, key.limit), key.expires_millis))
 }

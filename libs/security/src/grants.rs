@@ -20,6 +20,7 @@ pub(crate) fn expand(name: &str) -> Vec<&str> {
             &[&["indices:admin/template/*", "indices:admin/index_template/*", "cluster:admin/component_template/*"]]
         }
         "cluster_manage_pipelines" => &[&["cluster:admin/ingest/pipeline/*"]],
+        "manage_rivers" => &[&["cluster:admin/river/*", "cluster:monitor/river/*"]],
         "manage_snapshots" => &[&["cluster:admin/snapshot/*", "cluster:admin/repository/*"]],
         "indices_all" => &[&["indices:*"]],
         "indices_monitor" => &[MONITOR],

@@ -21,6 +21,8 @@ pub struct Principal {
     pub proof: Proof,
     pub backend_roles: BTreeSet<String>,
     pub roles: BTreeSet<String>,
+    /// The id of the one that it came with.
+    pub(crate) api_key: Option<String>,
     /// Each must allow an action.
     grants: Vec<Grants>,
 }
@@ -35,12 +37,12 @@ impl Principal {
     ) -> Self {
         roles.extend(RoleMapping::roles_of(state, &name, &backend_roles));
         let grants = vec![Grants::of(&name, roles.iter().filter_map(|role| Role::named(state, role)))];
-        Self { name, proof, backend_roles, roles, grants }
+        Self { name, proof, backend_roles, roles, api_key: None, grants }
     }
 
-    pub(crate) fn by_api_key(mut self, limit: Option<Role>) -> Self {
+    pub(crate) fn by_api_key(mut self, id: &str, limit: Option<Role>) -> Self {
         self.grants.extend(limit.map(|limit| Grants::of(&self.name, [limit])));
-        Self { proof: Proof::ApiKey, ..self }
+        Self { proof: Proof::ApiKey, api_key: Some(id.to_owned()), ..self }
     }
 
     /// Whose scrolls and tasks are this caller's.

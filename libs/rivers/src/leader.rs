@@ -1,0 +1,135 @@
+//! Another Shoal cluster, by its change feed.
+
+use std::time::Duration;
+
+use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue};
+use reqwest::{Client, Method, Url};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+use shoal_model::{Error, Result, validate_index_name};
+
+use crate::Endpoint;
+use crate::endpoint::CONNECT_TIMEOUT;
+use crate::options::Options;
+
+const PAGE_CHANGES: usize = 1000;
+/// An idle feed answers this often, which is how the lag is known.
+const WAIT: &str = "1s";
+const READ_TIMEOUT: Duration = Duration::from_secs(60);
+/// Room for the largest document that a leader takes by default.
+const MAX_ANSWER_BYTES: usize = 128 << 20;
+
+pub struct Leader {
+    pub(crate) endpoint: Endpoint,
+    index: String,
+    api_key: Option<HeaderValue>,
+}
+
+#[derive(Deserialize)]
+pub struct Page {
+    pub changes: Vec<Box<RawValue>>,
+    pub cursor: String,
+    pub pending: u64,
+}
+
+/// The leader's index, as `GET /{index}` has it, with flat settings.
+#[derive(Deserialize, Serialize)]
+pub struct Outline {
+    pub mappings: Value,
+    pub settings: serde_json::Map<String, Value>,
+}
+
+pub struct Feed<'a> {
+    leader: &'a Leader,
+    client: Client,
+}
+
+impl Leader {
+    pub(crate) fn parse(given: &Value) -> Result<Self> {
+        let mut options = Options::of("shoal", given)?;
+        let (endpoint, index) = (Endpoint::parse(&mut options, [9200; 2])?, options.required("index")?);
+        // So it is one segment of a path, and no pattern.
+        validate_index_name(&index)?;
+        let header = |key| HeaderValue::try_from(format!("ApiKey {key}")).ok().filter(|_| endpoint.username.is_none());
+        let api_key = options.text("api_key")?.map(header);
+        let unfit = || options.fault("api_key", "a token, and given without [username]");
+        let mut api_key = api_key.map(|header| header.ok_or_else(unfit)).transpose()?;
+        api_key.iter_mut().for_each(|header| header.set_sensitive(true));
+        options.finish().map(|()| Self { endpoint, index, api_key })
+    }
+
+    pub(crate) fn subject(&self) -> String {
+        format!("the index [{}]", self.index)
+    }
+
+    /// It follows no redirect and uses no proxy, so it reaches only the host that was allowed.
+    pub fn feed(&self) -> Result<Feed<'_>> {
+        let builder = Client::builder().redirect(reqwest::redirect::Policy::none()).no_proxy();
+        let builder = builder.connect_timeout(CONNECT_TIMEOUT).read_timeout(READ_TIMEOUT);
+        let client = builder.tls_backend_preconfigured(self.endpoint.tls()?).build();
+        Ok(Feed { leader: self, client: client.map_err(|error| self.endpoint.failure_of(&error))? })
+    }
+
+    /// That the index is there, and that the login may read both its definition and its changes.
+    pub async fn check(&self) -> Result<()> {
+        let feed = self.feed()?;
+        feed.outline().await?;
+        feed.ask::<Page>(Method::POST, "/_changes?size=1&timeout=0s", "{}".into()).await.map(drop)
+    }
+}
+
+impl Feed<'_> {
+    pub async fn outline(&self) -> Result<Outline> {
+        let Leader { endpoint, index, .. } = self.leader;
+        let mut found: std::collections::BTreeMap<String, Outline> =
+            self.ask(Method::GET, "?flat_settings=true", String::new()).await?;
+        let other = || Error::illegal_argument(format!("[{index}] at [{endpoint}] is an alias or a data stream"));
+        found.remove(index).ok_or_else(other)
+    }
+
+    /// Without a cursor, from the beginning. An error with the status 410 means that the leader has forgotten it.
+    pub async fn next(&self, cursor: Option<&str>) -> Result<Page> {
+        let body = cursor.map_or_else(|| json!({}), |cursor| json!({"since": cursor}));
+        self.ask(Method::POST, &format!("/_changes?size={PAGE_CHANGES}&timeout={WAIT}"), body.to_string()).await
+    }
+
+    async fn ask<T: DeserializeOwned>(&self, method: Method, suffix: &str, body: String) -> Result<T> {
+        let Leader { endpoint, index, api_key } = self.leader;
+        let scheme = if endpoint.uses_tls { "https" } else { "http" };
+        let index: String = index.bytes().map(|byte| format!("%{byte:02X}")).collect();
+        let url = Url::parse(&format!("{scheme}://{endpoint}/{index}{suffix}")).map_err(|why| endpoint.failure(why))?;
+        let mut request = self.client.request(method, url).header(CONTENT_TYPE, "application/json").body(body);
+        if let Some(name) = &endpoint.username {
+            request = request.basic_auth(name, endpoint.password.as_ref());
+        }
+        let request = api_key.iter().fold(request, |request, key| request.header(AUTHORIZATION, key));
+        let broken = |error: reqwest::Error| endpoint.failure_of(&error.without_url());
+        let (mut response, mut text) = (request.send().await.map_err(broken)?, Vec::new());
+        while let Some(chunk) = response.chunk().await.map_err(broken)? {
+            if text.len() + chunk.len() > MAX_ANSWER_BYTES {
+                return Err(endpoint.failure(format_args!("its answer takes more than {MAX_ANSWER_BYTES} bytes")));
+            }
+            text.extend_from_slice(&chunk);
+        }
+        let status = response.status();
+        if status.is_success() {
+            return serde_json::from_slice(&text).map_err(|_| endpoint.failure("its answer is not that of a Shoal"));
+        }
+        // Only Shoal's own words are repeated: a proxy's page may quote the request, with its credentials.
+        let said = serde_json::from_slice::<Refusal>(&text).map(|it| format!(": {}", it.error.reason));
+        let error = endpoint.failure(format_args!("it answered [{status}]{}", said.unwrap_or_default()));
+        Err(if status.as_u16() == 410 { error.with_status(410) } else { error })
+    }
+}
+
+#[derive(Deserialize)]
+struct Refusal {
+    error: Reason,
+}
+
+#[derive(Deserialize)]
+struct Reason {
+    reason: String,
+}
