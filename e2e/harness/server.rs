@@ -11,8 +11,8 @@ use tempfile::TempDir;
 use super::{Client, NO_WATERMARKS, Process, files_under, shoal};
 
 fn serve(data: &Path, settings: &[&str]) -> Process {
-    let settings = [NO_WATERMARKS].iter().chain(settings).flat_map(|setting| ["-E", setting]);
-    Process::spawn("shoal", shoal().args(settings).args(["--http", "127.0.0.1:0", "--data"]).arg(data))
+    let settings = [NO_WATERMARKS, "http.port=0"].iter().chain(settings).flat_map(|setting| ["-E", setting]);
+    Process::spawn("shoal", shoal().args(settings).arg("--data").arg(data))
 }
 
 /// A running server. Requests go to it through [`Deref`].

@@ -11,7 +11,7 @@ use crate::cluster::rig::{Cluster, Shape};
 use crate::harness::{Client, eventually};
 
 /// Which coordinator drives the river.
-fn driver(cluster: &Cluster, client: &Client, river: &str) -> usize {
+pub fn driver(cluster: &Cluster, client: &Client, river: &str) -> usize {
     let task = eventually("it has a task", || {
         client.call(&format!("GET /_river/{river}"))["task"].as_str().map(str::to_owned)
     });

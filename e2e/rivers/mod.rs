@@ -3,6 +3,7 @@
 mod broker;
 mod cluster;
 mod database;
+mod follower;
 mod guards;
 mod postgres;
 mod rabbitmq;

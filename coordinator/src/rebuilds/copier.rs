@@ -18,7 +18,7 @@ use tokio::time::{Instant, sleep};
 use crate::Coordinator;
 use crate::admin::on_primaries;
 use crate::changes::Primaries;
-use crate::documents::copy;
+use crate::documents::{copy, is_misfit};
 use crate::tasks::Progress;
 
 /// One read takes so many changes, and so many of them from one shard.
@@ -334,10 +334,4 @@ fn meta(state: &ClusterState, id: IndexId) -> Result<&Arc<IndexMeta>> {
 
 fn has_ended() -> Error {
     Error::new(ErrorKind::TaskCancelled, "the rebuild has ended")
-}
-
-/// Whether it is the document that the heir has refused, and not the request.
-fn is_misfit(error: &Error) -> bool {
-    use ErrorKind::{IndexNotFound, Mapper, TaskCancelled};
-    error.kind() == Mapper || error.status() < 429 && !matches!(error.kind(), IndexNotFound | TaskCancelled)
 }

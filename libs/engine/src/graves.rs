@@ -128,13 +128,15 @@ pub struct Digger<'a> {
     keeps_nothing: bool,
     builder: SegmentBuilder,
     bytes: usize,
+    /// A grave ends once it has so many.
+    most_bytes: usize,
     buried: Buried,
 }
 
 impl<'a> Digger<'a> {
     pub fn new(engine: &'a Engine, retention: Retention) -> Self {
         let (keeps_nothing, builder) = (retention.keeps_nothing(), SegmentBuilder::new());
-        Self { engine, keeps_nothing, builder, bytes: 0, buried: Buried::default() }
+        Self { engine, keeps_nothing, builder, bytes: 0, most_bytes: GRAVE_BYTES, buried: Buried::default() }
     }
 
     /// With no source, it is a delete.
@@ -151,7 +153,7 @@ impl<'a> Digger<'a> {
         let source = source.unwrap_or_default();
         self.builder.add(Some(identity), Row::new(&row), source)?;
         self.bytes += IDENTITY_BYTES + identity.id.len() + source.len();
-        if self.bytes >= GRAVE_BYTES { self.close_grave() } else { Ok(()) }
+        if self.bytes >= self.most_bytes { self.close_grave() } else { Ok(()) }
     }
 
     /// Adds the deleted documents of a segment from `floor` on, but for those that `is_elsewhere`.
@@ -222,7 +224,9 @@ impl Engine {
 
     fn rebury(&self, crowd: &[Grave]) -> Result<Vec<Grave>> {
         let segments: Vec<_> = crowd.iter().map(|grave| (&*grave.slot.live.segment, 0)).collect();
-        let (mut in_order, mut digger) = (InOrder::new(&segments)?, Digger::new(self, Retention::ALL));
+        // One grave, however well they were compressed: several could be a crowd again.
+        let mut digger = Digger { most_bytes: usize::MAX, ..Digger::new(self, Retention::ALL) };
+        let mut in_order = InOrder::new(&segments)?;
         while let Some(stored) = in_order.next() {
             let change = in_order.read(stored)?;
             digger.add(&change.identity(), change.source.as_deref())?;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue};
 use reqwest::{Client, Method, Url};
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use shoal_model::{Error, Result, validate_index_name};
@@ -29,13 +29,54 @@ pub struct Leader {
 
 #[derive(Deserialize)]
 pub struct Page {
-    pub changes: Vec<Box<RawValue>>,
+    pub changes: Vec<Entry>,
     pub cursor: String,
     pub pending: u64,
+    #[serde(rename = "_shards")]
+    shards: Shards,
+}
+
+#[derive(Deserialize)]
+struct Shards {
+    failed: u64,
+}
+
+#[derive(Deserialize)]
+pub struct Entry {
+    pub op: Op,
+    #[serde(rename = "_id")]
+    pub id: String,
+    #[serde(rename = "_routing")]
+    pub routing: Option<String>,
+    /// Empty if the document had none.
+    #[serde(rename = "_previous_routing", default, deserialize_with = "null_as_empty")]
+    pub previous_routing: Option<String>,
+    #[serde(rename = "_version")]
+    pub version: u64,
+    #[serde(rename = "_source")]
+    pub source: Option<Box<RawValue>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Op {
+    Index,
+    Delete,
+}
+
+fn null_as_empty<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
+    Option::deserialize(from).map(|text| Some(text.unwrap_or_default()))
+}
+
+impl Page {
+    /// Whether the leader had nothing more when it was asked.
+    pub fn is_last(&self) -> bool {
+        self.pending == 0 && self.shards.failed == 0
+    }
 }
 
 /// The leader's index, as `GET /{index}` has it, with flat settings.
-#[derive(Deserialize, Serialize)]
+#[derive(Deserialize, PartialEq)]
 pub struct Outline {
     pub mappings: Value,
     pub settings: serde_json::Map<String, Value>,
@@ -86,7 +127,14 @@ impl Feed<'_> {
         let mut found: std::collections::BTreeMap<String, Outline> =
             self.ask(Method::GET, "?flat_settings=true", String::new()).await?;
         let other = || Error::illegal_argument(format!("[{index}] at [{endpoint}] is an alias or a data stream"));
-        found.remove(index).ok_or_else(other)
+        let outline = found.remove(index).ok_or_else(other)?;
+        let source = &outline.mappings["_source"];
+        if source["enabled"] == false || source.get("includes").or(source.get("excludes")).is_some() {
+            let reason =
+                format!("[{index}] at [{endpoint}] does not show its whole [_source], so it cannot be followed");
+            return Err(Error::illegal_argument(reason));
+        }
+        Ok(outline)
     }
 
     /// Without a cursor, from the beginning. An error with the status 410 means that the leader has forgotten it.

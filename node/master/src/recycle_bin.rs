@@ -23,14 +23,17 @@ const PURGED_PART: u64 = 100;
 /// However short the disk, requests that are under way get so long with an index that has retired.
 const SHORTEST_RETIREMENT_MILLIS: i64 = 60_000;
 
-/// What takes an index to the bin, unless the bin is off, or the index has yet to get the documents it is restored from.
+/// What takes an index to the bin. There is none if the bin is off, if the index has yet to get the documents that it is
+/// restored from, or if a disk that holds it is so full that the room is needed at once.
 pub(crate) fn entry(known: &Knowledge, index: &IndexMeta) -> Result<Option<Vec<Change>>> {
     let (state, id) = (&known.state, index.id);
     let is_seeded = state.records(SEED, &format!("{id}/")).next().is_some();
-    if state.settings().recycle_bin_retention.is_zero() || is_seeded {
+    let routings = state.shards(id);
+    let holders: BTreeSet<_> = routings.iter().flat_map(ShardRouting::holders).collect();
+    let is_flooded = holders.iter().any(|node| shortage(known, *node) == Some(Shortage::Flooded));
+    if state.settings().recycle_bin_retention.is_zero() || is_seeded || is_flooded {
         return Ok(None);
     }
-    let routings = state.shards(id);
     let local = index.shards().filter_map(|shard| known.allocator.loads.reported_size(shard)).map(|size| size.bytes);
     let remains = Remains {
         meta: IndexMeta {
@@ -45,7 +48,7 @@ pub(crate) fn entry(known: &Knowledge, index: &IndexMeta) -> Result<Option<Vec<C
         name: index.name.clone(),
         deleted_millis: known.now_millis,
         bytes: local.sum(),
-        holders: routings.iter().flat_map(ShardRouting::holders).collect::<BTreeSet<_>>().into_iter().collect(),
+        holders: holders.into_iter().collect(),
         remains: serde_json::to_string(&remains).map_err(|it| Error::new(ErrorKind::IllegalState, it.to_string()))?,
     };
     let record = RECYCLED.put(&id.to_string(), Expected::Anything, &recycled)?.plan(state)?;
@@ -117,20 +120,41 @@ pub(crate) fn undelete(known: &Knowledge, request: Undelete) -> Result<Vec<Chang
     Ok(changes)
 }
 
+/// So that no tombstone will wait for a node that is gone for good.
+pub(crate) fn forget_holder(state: &ClusterState, node: NodeId) -> Result<Vec<Change>> {
+    let mut changes = Vec::new();
+    for mut recycled in state.recycle_bin().filter(|recycled| recycled.holders.contains(&node)) {
+        recycled.holders.retain(|holder| *holder != node);
+        changes.extend(RECYCLED.put(&recycled.id.to_string(), Expected::Anything, &recycled)?.plan(state)?);
+    }
+    Ok(changes)
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Shortage {
+    Low,
+    Flooded,
+}
+
+fn shortage(known: &Knowledge, node: NodeId) -> Option<Shortage> {
+    let load = known.allocator.loads.of(node);
+    let disk = load.disk?;
+    match known.state.settings().allocation.watermarks {
+        Some(marks) if load.is_past(marks.flood_stage) => Some(Shortage::Flooded),
+        Some(marks) => load.is_past(marks.low).then_some(Shortage::Low),
+        None => (disk.free_bytes < disk.total_bytes / LEAST_FREE_PART).then_some(Shortage::Low),
+    }
+}
+
 /// Purges the oldest of what a node with a short disk holds only in case: the bin, and then retired indices.
 pub(crate) fn make_room(known: &Knowledge, node: NodeId) -> Vec<Change> {
-    let (state, load) = (&known.state, known.allocator.loads.of(node));
-    let Some(disk) = load.disk else { return Vec::new() };
-    let (is_short, is_full) = match state.settings().allocation.watermarks {
-        Some(marks) => (load.is_past(marks.low), load.is_past(marks.flood_stage)),
-        None => (disk.free_bytes < disk.total_bytes / LEAST_FREE_PART, false),
-    };
-    if !is_short {
+    let state = &known.state;
+    let Some((shortage, disk)) = shortage(known, node).zip(known.allocator.loads.of(node).disk) else {
         return Vec::new();
-    }
+    };
     let (mut changes, mut freed) = (Vec::new(), 0);
     for recycled in known.deadlines.recycled().filter_map(|id| state.recycled(id)) {
-        if freed >= disk.total_bytes / PURGED_PART && !is_full {
+        if freed >= disk.total_bytes / PURGED_PART && shortage == Shortage::Low {
             break;
         }
         if recycled.holders.contains(&node) {

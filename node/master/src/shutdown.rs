@@ -9,6 +9,7 @@ use shoal_rpc::allocation::ShutdownRequest;
 use crate::allocator::{Choice, Pause};
 use crate::draft::Knowledge;
 use crate::edit::ShardEdit;
+use crate::recycle_bin;
 use crate::reroute::node_named;
 use crate::shards::purged;
 
@@ -18,8 +19,8 @@ pub(crate) fn plan(known: &Knowledge, request: ShutdownRequest) -> Result<Vec<Ch
     let Some((kind, reason)) = request.notice else {
         let unknown = || Error::new(ErrorKind::ResourceNotFound, format!("node [{node_name}] is not shutting down"));
         let is_gone = old.ok_or_else(unknown)?.kind == ShutdownKind::Drain && known.state.node(node).is_none();
-        let forgotten = is_gone.then(|| forget(known, node)).into_iter().flatten();
-        return Ok(forgotten.chain([Change::RemoveShutdown(node)]).collect());
+        let forgotten = if is_gone { forget(known, node)? } else { Vec::new() };
+        return Ok(forgotten.into_iter().chain([Change::RemoveShutdown(node)]).collect());
     };
     let is_repeated = old.is_some_and(|old| old.kind == kind && old.reason == reason);
     let notice = Shutdown { kind, node_name, reason, started_millis: known.now_millis };
@@ -27,13 +28,14 @@ pub(crate) fn plan(known: &Knowledge, request: ShutdownRequest) -> Result<Vec<Ch
 }
 
 /// A node that is gone for good would otherwise be remembered by each shard and tombstone that it had a part in.
-fn forget(known: &Knowledge, node: NodeId) -> impl Iterator<Item = Change> {
+fn forget(known: &Knowledge, node: NodeId) -> Result<Vec<Change>> {
     let shards = known.allocator.loads.left_on(node).filter_map(move |shard| {
         let mut edit = ShardEdit::new(known, shard).filter(|edit| !edit.depends_on(node))?;
         edit.routing.leftovers.retain(|leftover| leftover.node != node);
         edit.finish()
     });
-    shards.chain(known.state.tombstones().filter_map(move |index| purged(&known.state, node, index)))
+    let tombstones = known.state.tombstones().filter_map(|index| purged(&known.state, node, index));
+    Ok(shards.chain(tombstones).chain(recycle_bin::forget_holder(&known.state, node)?).collect())
 }
 
 /// A node that is away is known by its notice, or by its id if it may still have files.
@@ -44,7 +46,9 @@ fn resolve(known: &Knowledge, name: &str) -> Result<(NodeId, String)> {
         let noticed = known.state.shutdowns().find(|(node, notice)| Some(*node) == id || notice.node_name == name);
         let mut tombstones = known.state.tombstones().filter_map(|index| known.state.tombstone(index));
         let holder = id.filter(|id| {
-            known.allocator.loads.left_on(*id).next().is_some() || tombstones.any(|nodes| nodes.contains(id))
+            known.allocator.loads.left_on(*id).next().is_some()
+                || tombstones.any(|nodes| nodes.contains(id))
+                || known.state.recycle_bin().any(|recycled| recycled.holders.contains(id))
         });
         (noticed.map(|(node, notice)| (node, notice.node_name.clone())))
             .or(holder.map(|id| (id, name.to_owned())))
