@@ -30,7 +30,22 @@ fn hold(client: &Client, is_held: bool) {
     client.send("PUT /fleet/_settings", body).has_status(200);
 }
 
-fn await_state(client: &Client, state: &str) -> Value {
+/// Begins to reshard `fleet`, and gives the task once it rests after its first page. Later writes reach it as changes.
+pub fn begin_slowly(client: &Client, shards: u32) -> String {
+    hold(client, true);
+    client.send("PUT /fleet/_settings", json!({"number_of_shards": shards})).has_status(200);
+    let task = eventually("the rebuild is a task", || {
+        let task = client.call("GET /_tasks?actions=*reshard&group_by=none").json["tasks"][0].take();
+        Some(format!("{}:{}", task["node"].as_str()?, task["id"]))
+    });
+    client.call(&format!("POST /_reindex/{task}/_rethrottle?requests_per_second=0.001")).mentions("reshard");
+    hold(client, false);
+    let copied = || client.call("GET /fleet/_rebuild")["fleet"]["status"]["copied"].as_u64();
+    eventually("the documents are copied", || copied().filter(|copied| *copied > 0));
+    task
+}
+
+pub fn await_state(client: &Client, state: &str) -> Value {
     let last = || client.call("GET /fleet/_rebuild").json["fleet"].take();
     eventually(&format!("the rebuild has {state}"), || Some(last()).filter(|last| last["state"] == state))
 }
@@ -83,7 +98,7 @@ fn no_request_fails_and_no_search_misses_or_doubles_a_document_meanwhile() {
     feed.drain(client);
     let until_over = |work: &dyn Fn(u64)| (0..).take_while(|_| !is_over.load(SeqCst)).for_each(work);
     thread::scope(|scope| {
-        let writer = scope.spawn(|| {
+        scope.spawn(|| {
             until_over(&|round| {
                 let items = [
                     json!({"index": {"_id": format!("new-{round}")}}),
@@ -97,7 +112,7 @@ fn no_request_fails_and_no_search_misses_or_doubles_a_document_meanwhile() {
                 rounds.store(round + 1, SeqCst);
             });
         });
-        let reader = scope.spawn(|| {
+        scope.spawn(|| {
             until_over(&|_| {
                 drop(client.call("GET /fleet/_count?q=fixed:*").ok(json!({"count": 2000, "_shards": {"failed": 0}})))
             });
@@ -111,10 +126,9 @@ fn no_request_fails_and_no_search_misses_or_doubles_a_document_meanwhile() {
             let mapping = json!({"properties": {"fixed": {"type": "keyword"}}});
             client.send("PUT /fleet/_mapping?rebuild=true&wait_for_completion=true", mapping).has_status(200);
         });
-        eventually("the rebuilds end", || {
-            [&rebuilder, &writer, &reader].iter().any(|it| it.is_finished()).then_some(())
-        });
+        let outcome = rebuilder.join();
         is_over.store(true, SeqCst);
+        outcome.unwrap();
     });
     let (rounds, stored) = (rounds.load(SeqCst), documents(client));
     assert_eq!(stored.len() as u64, 2001 + rounds / 2);
@@ -190,17 +204,7 @@ fn documents_that_change_their_routing_or_share_an_id_are_neither_doubled_nor_lo
         server.send("POST /fleet/_bulk", lines(ids.flat_map(item))).ok(json!({"errors": false}));
     };
     write("index", &|id| id, 0..40);
-    // With a throttle, the rebuild rests after its first page, so that the next writes reach it as changes.
-    hold(&server, true);
-    server.send("PUT /fleet/_settings", json!({"number_of_shards": 8})).has_status(200);
-    let task = eventually("the rebuild is a task", || {
-        let task = server.call("GET /_tasks?actions=*reshard&group_by=none").json["tasks"][0].take();
-        Some(format!("{}:{}", task["node"].as_str()?, task["id"]))
-    });
-    server.call(&format!("POST /_reindex/{task}/_rethrottle?requests_per_second=10")).mentions("reshard");
-    hold(&server, false);
-    let copied = || server.call("GET /fleet/_rebuild")["fleet"]["status"]["copied"].as_u64();
-    eventually("the documents are copied", || copied().filter(|copied| *copied == 40));
+    let task = begin_slowly(&server, 8);
     // With one shard, any routing reaches any document.
     write("index", &|id| id + 100, 0..20);
     write("delete", &|_| 0, 20..30);
@@ -227,6 +231,20 @@ fn an_index_splits_by_itself_once_its_shards_pass_the_target_size() {
     let shards = await_state(&server, "succeeded")["number_of_shards"].as_u64().unwrap();
     assert!(BTreeSet::from([2, 4, 8]).contains(&shards), "{shards}");
     assert_eq!(server.count("fleet"), 1000);
+}
+
+#[test]
+fn a_rebuild_gives_way_when_a_disk_is_flooded() {
+    let server = Server::start();
+    server.fill("fleet", (0..10).map(|_| json!({})));
+    begin_slowly(&server, 2);
+    let watermarks = json!({"low": "3pb", "high": "2pb", "flood_stage": "1pb"});
+    let disk = json!({"cluster.routing.allocation.disk": {"threshold_enabled": true, "watermark": watermarks}});
+    server.send("PUT /_cluster/settings", json!({"persistent": disk})).has_status(200);
+    assert_eq!(await_state(&server, "failed")["error"]["reason"], "a disk has no room for the new shards");
+    assert_eq!(server.count("fleet"), 10);
+    server.call("DELETE /fleet").has_status(200);
+    server.call("POST /_recycle_bin/fleet/_restore").has_status(404);
 }
 
 #[test]

@@ -187,3 +187,22 @@ fn a_cold_index_outlasts_the_recycle_bin_and_is_resharded_from_the_bucket() {
     found.sort_by_key(|source| source["@timestamp"].as_u64());
     assert_eq!(found, log_lines(0..500));
 }
+
+#[test]
+fn a_cold_index_takes_updates_while_it_is_resharded() {
+    let bucket = tempfile::tempdir().unwrap();
+    let server = Server::on_directory(bucket.path(), &[]);
+    for index in ["fleet", "witness"] {
+        server.send(&format!("PUT /{index}"), json!({"settings": {"tier": "cold"}})).has_status(200);
+    }
+    server.fill("fleet", [json!({})]);
+    eventually("it goes cold", || (files(bucket.path(), "seg").len() == 1).then_some(()));
+    let task = crate::rebuilds::begin_slowly(&server, 2);
+    server.send("PUT /fleet/_doc/a?refresh", json!({"n": 1})).has_status(201);
+    server.fill("witness", [json!({})]);
+    eventually("a later write goes cold", || (files(bucket.path(), "seg").len() >= 2).then_some(()));
+    server.send("PUT /fleet/_doc/a?refresh", json!({"n": 2})).has_status(200);
+    server.call(&format!("POST /_reindex/{task}/_rethrottle?requests_per_second=-1")).has_status(200);
+    crate::rebuilds::await_state(&server, "succeeded");
+    server.call("GET /fleet/_doc/a").ok(json!({"_version": 2, "_source": {"n": 2}}));
+}

@@ -65,6 +65,12 @@ struct Reading {
 }
 
 impl Gauge {
+    /// How long so many changes must take at the rate that is asked for.
+    fn time_for(&self, changes: usize) -> Duration {
+        let time = |rate| Duration::try_from_secs_f64(changes as f64 / rate).unwrap_or(Duration::MAX);
+        self.0.lock().per_second.filter(|_| changes > 0).map(time).unwrap_or_default()
+    }
+
     pub fn wait_for(&self, error: &Error) {
         self.0.lock().waiting_for = Some(error.to_string());
     }
@@ -211,16 +217,19 @@ impl<'a> Copier<'a> {
             let (written, read) = join(self.write(&load), read(coordinator, index, load.places.clone(), ends)).await;
             written?;
             (self.places, self.copied) = (load.places, self.copied + load.changes.len() as u64);
-            let per_second = self.show(ends);
+            self.show(ends);
             if self.misfits.len() >= MOST_MISFITS {
                 return Err(Setback::Final(self.misfits_error()));
             }
             if is_at_leisure && self.saved_at.elapsed() >= SAVE_EVERY {
                 self.save().await?;
             }
-            let due = per_second.and_then(|rate| Duration::try_from_secs_f64(load.changes.len() as f64 / rate).ok());
-            if let Some(due) = due.filter(|_| is_at_leisure) {
-                sleep(due.saturating_sub(began.elapsed())).await;
+            // In short rests, since the rate may change meanwhile.
+            while is_at_leisure
+                && let Some(rest) =
+                    self.gauge.time_for(load.changes.len()).checked_sub(began.elapsed()).filter(|rest| !rest.is_zero())
+            {
+                sleep(rest.min(RETRY_AFTER)).await;
             }
             next = read?;
         }
@@ -231,12 +240,10 @@ impl<'a> Copier<'a> {
         Ok(())
     }
 
-    /// Returns the rate that is asked for.
-    fn show(&self, ends: &[Extent]) -> Option<f64> {
+    fn show(&self, ends: &[Extent]) {
         let mut reading = self.gauge.0.lock();
         reading.pending = ends.iter().zip(&self.places).map(|(it, place)| it.end.next.saturating_sub(place.next)).sum();
         (reading.copied, reading.waiting_for) = (self.copied, None);
-        reading.per_second
     }
 
     async fn write(&mut self, load: &Load) -> Result<()> {

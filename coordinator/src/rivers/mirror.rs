@@ -48,7 +48,10 @@ impl Mirror for Driver {
         let reason = || format!("the index [{name}] is gone. Create it again for a new copy, or delete the river");
         let state = self.coordinator.state();
         let index = state.index_named(name).ok_or_else(|| Error::new(ErrorKind::IndexNotFound, reason()))?;
-        Ok(index.id.to_string())
+        // A rebuild keeps every document.
+        let known = self.position()["index"].as_str().map(str::to_owned);
+        let is_ancestor = |id: &String| index.succession.handovers.iter().any(|it| it.from.to_string() == *id);
+        Ok(known.filter(is_ancestor).unwrap_or_else(|| index.id.to_string()))
     }
 
     async fn suggest_fields(&self, mut fields: Map<String, Value>) -> Result<()> {

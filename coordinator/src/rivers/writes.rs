@@ -88,6 +88,7 @@ impl Fate {
         match self.status {
             _ if self.error.is_none() => Verdict::Written,
             409 if may_be_repeat => Verdict::Superseded,
+            404 if self.reason().contains("[require_alias]") => Verdict::Rejected,
             _ if self.is(ErrorKind::IndexNotFound) && write.lines.starts_with(br#"{"delete""#) => Verdict::Written,
             _ if self.is(ErrorKind::IndexNotFound) && write.index == own_index => Verdict::Again,
             _ if is_any(&INDEX_FAULTS) || INDEX_REASONS.iter().any(|it| self.reason().starts_with(it)) => {
@@ -232,6 +233,7 @@ mod tests {
             assert_eq!(verdict(kind, "", false), Verdict::Rejected, "{kind:?}");
         }
         assert_eq!(verdict(IllegalArgument, "pipeline with id [p] does not exist", false), Verdict::Again);
+        assert_eq!(verdict(IndexNotFound, "[require_alias] request flag is [true]", false), Verdict::Rejected);
         assert_eq!(verdict(VersionConflict, "", true), Verdict::Superseded);
     }
 }

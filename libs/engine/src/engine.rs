@@ -92,6 +92,8 @@ pub struct EngineStats {
     pub segments: usize,
     /// On this volume, where a cold segment has only a stub.
     pub store_bytes: u64,
+    /// The part of those that only the change feed reads.
+    pub grave_bytes: u64,
     pub cold_segments: usize,
     pub cold_bytes: u64,
     pub translog_bytes: u64,
@@ -195,6 +197,7 @@ impl Engine {
             open_bytes: state.open.memory,
             sealed_bytes: state.sealed.iter().map(|sealed| sealed.buffer.memory).sum(),
             store_bytes: state.files().map(Slot::bytes).sum(),
+            grave_bytes: state.graves.bytes(),
             translog_bytes,
             needs_flush: state.needs_flush(),
         }

@@ -61,6 +61,10 @@ impl Retention {
 }
 
 impl Grave {
+    fn end(&self) -> u64 {
+        self.slot.live.segment.seq_nos().end
+    }
+
     /// How much longer it is kept.
     fn time_left(&self, retention: Retention, now: i64) -> Duration {
         retention.age.saturating_sub(Duration::from_millis(now.saturating_sub(self.burial.last_millis).max(0) as u64))
@@ -90,15 +94,26 @@ impl Graves {
         self.list.iter().map(|grave| grave.slot.bytes()).sum()
     }
 
-    /// How many of the oldest are past their time, or take too much room.
-    fn expired(&self, retention: Retention, now: i64) -> usize {
+    fn has_expired(&self, retention: Retention, now: i64) -> bool {
+        self.bytes() > retention.bytes || self.list.first().is_some_and(|it| it.time_left(retention, now).is_zero())
+    }
+
+    /// Takes out those that are past their time or take too much room, and raises the floor over them.
+    fn expire(&mut self, retention: Retention, now: i64) -> Vec<Grave> {
+        let aged = self.list.iter().take_while(|grave| grave.time_left(retention, now).is_zero());
+        self.floor = aged.map(Grave::end).fold(self.floor, u64::max);
+        // Room is made by the oldest operations, which may have been buried last.
+        let mut sizes = Vec::from_iter(self.list.iter().map(|grave| (grave.end(), grave.slot.bytes())));
+        sizes.sort_unstable();
         let mut bytes = self.bytes();
-        let has_expired = |grave: &&Grave| {
-            let is_over = bytes > retention.bytes || grave.time_left(retention, now).is_zero();
-            bytes -= grave.slot.bytes();
-            is_over
-        };
-        self.list.iter().take_while(has_expired).count()
+        for (end, size) in sizes {
+            if bytes > retention.bytes {
+                self.floor = self.floor.max(end);
+                bytes -= size;
+            }
+        }
+        let floor = self.floor;
+        self.list.extract_if(.., |grave| grave.end() <= floor).collect()
     }
 
     /// The newest graves, if they are many and none is much larger than those after it together.
@@ -198,7 +213,7 @@ impl Engine {
         let state = self.state.lock();
         let (graves, retention) = (&state.graves, state.settings.retention);
         let (oldest, now) = (graves.list.first()?, wall_clock_millis());
-        let is_due = graves.expired(retention, now) > 0 || graves.crowd(retention).is_some();
+        let is_due = graves.has_expired(retention, now) || graves.crowd(retention).is_some();
         Some(if is_due { Duration::ZERO } else { oldest.time_left(retention, now) })
     }
 
@@ -208,11 +223,7 @@ impl Engine {
         self.check()?;
         let retention = state.settings.retention;
         let graves = &mut state.graves;
-        let end_of = |grave: &Grave| grave.slot.live.segment.seq_nos().end;
-        let mut forgotten: Vec<_> = graves.list.drain(..graves.expired(retention, wall_clock_millis())).collect();
-        let floor = forgotten.iter().map(end_of).fold(graves.floor, u64::max);
-        graves.floor = floor;
-        forgotten.extend(graves.list.extract_if(.., |grave| end_of(grave) <= floor));
+        let _forgotten = graves.expire(retention, wall_clock_millis());
         // Others only add to the list, so the places hold.
         let crowd = graves.crowd(retention).map(|places| (graves.list[places.clone()].to_vec(), places));
         drop(state);

@@ -57,9 +57,12 @@ impl IndexVersion {
 
 /// A rebuild needs every change since it began, and the changes that fill an heir are of use to nobody.
 fn retention(index: &IndexMeta) -> Retention {
+    /// One that is this far behind will never catch up.
+    const REBUILD_BYTES: u64 = 8 << 30;
+    let bytes = index.settings.changes_retention_bytes;
     match index.succession.tenure {
         Tenure::Building { .. } => Retention::NONE,
-        _ if index.succession.heir.is_some() => Retention::ALL,
-        _ => Retention { age: index.settings.changes_retention, bytes: index.settings.changes_retention_bytes },
+        _ if index.succession.heir.is_some() => Retention { bytes: bytes.max(REBUILD_BYTES), ..Retention::ALL },
+        _ => Retention { age: index.settings.changes_retention, bytes },
     }
 }

@@ -29,7 +29,9 @@ impl DataNode {
                 let Ok(shard) = self.shard(id) else { return false };
                 let stats = shard.engine.stats();
                 let writes_per_second = shard.stats.write_rate.observe(stats.operations, EVERY);
-                unsent.insert(id, ShardUsage { shard: id, bytes: stats.store_bytes, writes_per_second });
+                // Graves are bounded for each shard, so splitting an index would not make them fewer.
+                let bytes = stats.store_bytes - stats.grave_bytes;
+                unsent.insert(id, ShardUsage { shard: id, bytes, writes_per_second });
                 writes_per_second > 0.0
             });
             let task = Task::Usage(Usage { node: self.id, volumes, shards: unsent.values().copied().collect() });

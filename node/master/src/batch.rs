@@ -72,12 +72,18 @@ fn changes_of(
         }
         Task::DropCopies(requests) => shards::drop_copies(known, requests),
         Task::Usage(usage) => {
-            let blocks = disks::take_report(known, &usage);
-            let grown: BTreeSet<_> = usage.shards.iter().map(|it| it.shard.index).collect();
-            // Both may change an index, so a split waits for the next report.
-            let splits = grown.into_iter().filter(|_| blocks.is_empty());
-            let splits: Vec<_> = splits.filter_map(|id| rebuilds::split_if_large(known, id, &mut *new_id)).collect();
-            [blocks, splits.concat(), recycle_bin::make_room(known, usage.node)].concat()
+            // Each of the three may change an index, so the later ones wait for another report.
+            let mut changes = disks::take_report(known, &usage);
+            if changes.is_empty() {
+                changes = recycle_bin::make_room(known, usage.node);
+            }
+            if changes.is_empty() {
+                let grown: BTreeSet<_> = usage.shards.iter().map(|it| it.shard.index).collect();
+                changes.extend(
+                    grown.into_iter().filter_map(|id| rebuilds::split_if_large(known, id, &mut *new_id)).flatten(),
+                );
+            }
+            changes
         }
         Task::Suspects(nodes) => shards::suspect(known, nodes),
         Task::IndicesPurged { node, indices } => {

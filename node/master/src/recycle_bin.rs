@@ -14,7 +14,7 @@ use shoal_model::{
 use shoal_rpc::rebuilds::Undelete;
 
 use crate::draft::Knowledge;
-use crate::{aliases, indices};
+use crate::{aliases, indices, rebuilds};
 
 /// With the watermarks off, a disk is short once less than this part of it is free.
 const LEAST_FREE_PART: u64 = 50;
@@ -146,7 +146,8 @@ fn shortage(known: &Knowledge, node: NodeId) -> Option<Shortage> {
     }
 }
 
-/// Purges the oldest of what a node with a short disk holds only in case: the bin, and then retired indices.
+/// Purges the oldest of what a node with a short disk holds only in case: the bin, then retired indices, and at the
+/// flood stage a rebuild, which could never end.
 pub(crate) fn make_room(known: &Knowledge, node: NodeId) -> Vec<Change> {
     let state = &known.state;
     let Some((shortage, disk)) = shortage(known, node).zip(known.allocator.loads.of(node).disk) else {
@@ -173,5 +174,14 @@ pub(crate) fn make_room(known: &Knowledge, node: NodeId) -> Vec<Change> {
     let is_spare = |(since, id): &(i64, IndexId)| {
         known.now_millis - since >= SHORTEST_RETIREMENT_MILLIS && known.allocator.loads.count(*id, node) > 0
     };
-    retired.filter(is_spare).min().map(|(_, id)| indices::destruction(state, id)).unwrap_or_default()
+    if let Some((_, id)) = retired.filter(is_spare).min() {
+        return indices::destruction(state, id);
+    }
+    let rebuilt_here = |heir: &Arc<IndexMeta>| match heir.succession.tenure {
+        Tenure::Building { of, .. } if known.allocator.loads.count(heir.id, node) > 0 => state.index(of),
+        _ => None,
+    };
+    let index = state.unlisted_indices().find_map(rebuilt_here).filter(|_| shortage == Shortage::Flooded);
+    let why = || Error::new(ErrorKind::DiskFull, "a disk has no room for the new shards");
+    index.and_then(|index| rebuilds::abandon(known, index, why()).ok()).unwrap_or_default()
 }

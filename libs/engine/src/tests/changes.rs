@@ -82,3 +82,21 @@ fn a_change_says_which_routing_the_document_had() {
         [(None, None), (Some(""), Some("x")), (None, Some("x")), (Some("x"), Some("y")), (None, Some("y"))]
     );
 }
+
+#[test]
+fn room_is_made_by_the_oldest_operations_though_they_were_buried_last() {
+    let rig = Rig::open(SimDisk::new().shared(), 1).unwrap();
+    let (engine, mut rng) = (&rig.engines[0], fastrand::Rng::with_seed(1));
+    let long: String = std::iter::repeat_with(|| rng.alphanumeric()).take(20_000).collect();
+    ["a", "b"].into_iter().for_each(|id| rig.put(0, id, &long).unwrap());
+    for id in ["a", "b"] {
+        engine.refresh().unwrap();
+        delete(&rig, id);
+    }
+    engine.refresh().unwrap();
+    let retention = Retention { bytes: 10_000, ..Retention::ALL };
+    engine.configure(EngineSettings { retention, ..EngineSettings::default() });
+    engine.tend_graves().unwrap();
+    assert_eq!(read(engine, Place { next: 1, ..Place::default() }), Err(ErrorKind::CursorExpired));
+    assert_eq!(read(engine, Place { next: 2, ..Place::default() }).unwrap(), ["-a", "-b"]);
+}

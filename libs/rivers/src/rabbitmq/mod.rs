@@ -77,7 +77,7 @@ impl Rabbit {
                 deliveries.push(delivery);
                 next = (bytes < BATCH_BYTES).then(|| consumer.next().now_or_never()).flatten();
             }
-            self.settle(&deliveries, sink).await?;
+            self.settle(&channel, &deliveries, sink).await?;
             if Instant::now() >= measure_at {
                 let (now, waiting) = (wall_clock_millis(), self.waiting(&channel).await?);
                 sink.measured(Backlog::Messages(waiting), (waiting == 0 && bytes < BATCH_BYTES).then_some(now));
@@ -86,7 +86,10 @@ impl Rabbit {
         }
     }
 
-    async fn settle(&self, deliveries: &[Delivery], sink: &dyn Sink) -> Result<()> {
+    async fn settle(&self, channel: &Channel, deliveries: &[Delivery], sink: &dyn Sink) -> Result<()> {
+        if deliveries.is_empty() {
+            return Ok(());
+        }
         // To stop between a write and its acknowledgement would have it made again.
         let _held = sink.hold().await;
         let (mut writes, mut origins, mut rejections) = (Vec::new(), Vec::new(), Vec::new());
@@ -113,7 +116,8 @@ impl Rabbit {
                 return Err(self.endpoint.failure("the connection has ended"));
             }
         }
-        Ok(())
+        // An acknowledgement has no answer. Once this has one, the broker has taken them all.
+        self.waiting(channel).await.map(drop)
     }
 
     async fn open(&self, name: &str) -> Result<(Connection, Channel)> {

@@ -82,7 +82,7 @@ pub(crate) fn forget(state: &ClusterState, index: &IndexMeta) -> Vec<Change> {
 }
 
 /// Leaves the index as it was, and records why.
-fn abandon(known: &Knowledge, index: &IndexMeta, why: Error) -> Result<Vec<Change>> {
+pub(crate) fn abandon(known: &Knowledge, index: &IndexMeta, why: Error) -> Result<Vec<Change>> {
     let (state, mut index) = (&known.state, index.clone());
     let Some((heir, rebuild)) = index.succession.heir.take().zip(state.rebuild(REBUILDING, index.id)) else {
         return Ok(Vec::new());
