@@ -3,11 +3,14 @@
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
 use shoal_import::ImportArgs;
 use shoal_load::{LoadArgs, TailArgs};
 use shoal_operator::InPod;
 use tracing::level_filters::LevelFilter;
+
+use crate::reference::Page;
 
 /// A search and analytics engine that answers the OpenSearch REST API. With no command, it serves.
 #[derive(Parser)]
@@ -65,6 +68,10 @@ pub enum Command {
     Operator(OperatorArgs),
     /// Print the definitions of the operator's custom resources
     Crds,
+    /// Print the reference of the settings, the metrics or the custom resources, as Markdown
+    Reference { page: Page },
+    /// Print the script that completes these commands in a shell
+    Completions { shell: Shell },
     #[command(subcommand, hide = true)]
     InPod(InPod),
 }
@@ -142,6 +149,12 @@ pub struct RebuildArgs {
 }
 
 impl Cli {
+    pub fn completions(shell: Shell) -> Vec<u8> {
+        let mut script = Vec::new();
+        clap_complete::generate(shell, &mut Self::command(), "shoal", &mut script);
+        script
+    }
+
     pub fn into_command(self) -> Command {
         self.command.unwrap_or(Command::Serve { server: self.server, data: self.data })
     }

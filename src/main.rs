@@ -7,10 +7,12 @@ mod lone;
 mod operator;
 mod process;
 mod rebuild;
+mod reference;
 mod roles;
 mod security;
 mod settings;
 
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -29,7 +31,9 @@ fn main() -> ExitCode {
         Command::Tail(args) => return shoal_load::tail(args),
         Command::Import(args) => return shoal_import::run(args),
         Command::Operator(args) => process::block_on(operator::run(args)),
-        Command::Crds => operator::print_crds(),
+        Command::Crds => operator::crds().and_then(print),
+        Command::Reference { page } => reference::render(page).and_then(print),
+        Command::Completions { shell } => print(Cli::completions(shell)),
         Command::InPod(command) => process::block_on(operator::in_pod(command)),
         Command::Rebuild(mut args) => {
             let server = ServerArgs { settings: std::mem::take(&mut args.settings), ..ServerArgs::default() };
@@ -51,6 +55,14 @@ fn main() -> ExitCode {
             eprintln!("shoal: {error}");
             ExitCode::FAILURE
         }
+    }
+}
+
+/// A reader such as `head` may stop early.
+fn print(text: impl AsRef<[u8]>) -> Result<()> {
+    match io::stdout().write_all(text.as_ref()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => Ok(written?),
     }
 }
 

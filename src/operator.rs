@@ -1,7 +1,6 @@
 //! The operator's process, and the commands that go with it.
 
-use std::io::Write;
-
+use serde_json::Value;
 use shoal_model::{Error, ErrorKind, Result};
 use shoal_operator::InPod;
 use tracing::level_filters::LevelFilter;
@@ -30,8 +29,12 @@ pub async fn in_pod(command: InPod) -> Result<()> {
     }
 }
 
-pub fn print_crds() -> Result<()> {
-    Ok(std::io::stdout().write_all(shoal_operator::crds().map_err(failed)?.as_bytes())?)
+pub fn crds() -> Result<String> {
+    shoal_operator::crds().map_err(failed)
+}
+
+pub fn crds_as_json() -> Result<Vec<Value>> {
+    shoal_operator::definitions().iter().map(|it| serde_json::to_value(it).map_err(failed)).collect()
 }
 
 fn failed(error: impl std::fmt::Display) -> Error {

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use shoal_coordinator::{Coordinator, CoordinatorConfig, RestOptions};
-use shoal_metrics::{gauge, gauges};
+use shoal_metrics::catalog;
 use shoal_model::{Node, NodeId, Result, Roles};
 use shoal_resources::Budget;
 use shoal_rpc::{Membership, Transport};
@@ -29,11 +29,11 @@ pub fn budget(settings: &Settings) -> Budget {
 pub fn export_metrics(membership: &Arc<Membership>) {
     let (member, view) = (Arc::downgrade(membership), membership.view().clone());
     let has_master = move || member.upgrade().is_some_and(|member| member.master_id().is_some()).into();
-    shoal_metrics::sample("has_master", "Whether this node is in touch with a master.", has_master);
-    let version = gauge("cluster_state_version", "The version of this node's cluster state.");
-    let nodes = gauge("nodes", "Nodes in the cluster.");
-    let shards = gauges("shards", "Shard copies in the cluster.", &["state"]);
-    let unserved = gauge("shards_without_primary", "Shards that make the cluster red.");
+    catalog::HAS_MASTER.sample(has_master);
+    let version = catalog::CLUSTER_STATE_VERSION.register();
+    let nodes = catalog::NODES.register();
+    let shards = catalog::SHARDS.register();
+    let unserved = catalog::SHARDS_WITHOUT_PRIMARY.register();
     shoal_metrics::before_scrape(move || {
         let state = view.current();
         let tally = state.tally();

@@ -9,15 +9,13 @@ use shoal_security::Secret;
 use shoal_tls::{Options, Protocol, Tls};
 
 pub const PASSWORD_VARIABLE: &str = "SHOAL_ADMIN_PASSWORD";
-pub const NAMES: &str =
-    "discovery.etcd.tls.*, http.allowed_hosts, http.tls.*, plugins.security.disabled, security.jwt.*, transport.tls.*";
 const OVERRIDE: &str = "If something else keeps strangers away, say so with -E plugins.security.disabled=true";
 
 #[derive(Debug, Default)]
 pub struct Security {
     pub http: SecurityOptions,
-    transport: Options,
-    etcd: Options,
+    pub transport: Options,
+    pub etcd: Options,
 }
 
 fn refuse(reason: impl Into<String>) -> Error {
@@ -25,37 +23,6 @@ fn refuse(reason: impl Into<String>) -> Error {
 }
 
 impl Security {
-    /// `None` if the setting is none of these.
-    pub fn set(&mut self, name: &str, value: &str) -> Option<Result<()>> {
-        let (group, part) = name.rsplit_once('.')?;
-        let authentication = &mut self.http.authentication;
-        match (group, part) {
-            ("http.tls", "certificate" | "key") => set_tls(&mut self.http.tls, part, value)?,
-            ("transport.tls", _) => set_tls(&mut self.transport, part, value)?,
-            ("discovery.etcd.tls", _) => set_tls(&mut self.etcd, part, value)?,
-            ("http", "allowed_hosts") => {
-                self.http.allowed_hosts = value.split(',').map(|it| it.trim().to_lowercase()).collect()
-            }
-            ("plugins.security", "disabled") => match value.parse() {
-                Ok(is_disabled) => authentication.is_disabled = is_disabled,
-                Err(_) => return Some(Err(refuse("expected true or false"))),
-            },
-            ("security.jwt", _) => {
-                let bearer = authentication.bearer.get_or_insert_default();
-                match part {
-                    "audience" => bearer.audience = value.into(),
-                    "issuer" => bearer.issuer = value.into(),
-                    "keys_file" => bearer.keys_file = Some(value.into()),
-                    "roles_key" => bearer.roles_key = Some(value.into()),
-                    "subject_key" => bearer.subject_key = Some(value.into()),
-                    _ => return None,
-                }
-            }
-            _ => return None,
-        }
-        Some(Ok(()))
-    }
-
     pub fn set_admin_password(&mut self, password: Option<Secret>) -> Result<()> {
         let authentication = &mut self.http.authentication;
         let checked = password.iter().try_for_each(shoal_security::check_password);
@@ -125,15 +92,4 @@ fn load(options: &Options, is_whole: bool, lack: &str) -> Result<Option<Arc<Tls>
         false if *options == Options::default() => Ok(None),
         false => Err(refuse(lack)),
     }
-}
-
-fn set_tls(options: &mut Options, part: &str, value: &str) -> Option<()> {
-    match part {
-        "authorities" => options.authorities = Some(value.into()),
-        "certificate" => options.certificate = Some(value.into()),
-        "key" => options.key = Some(value.into()),
-        "peer_name" => options.peer_name = Some(value.into()),
-        _ => return None,
-    }
-    Some(())
 }

@@ -2,17 +2,16 @@
 
 use std::sync::LazyLock;
 
-use shoal_metrics::{HistogramVec, IntCounter, IntGauge, counter, counters_for, gauge, timers};
+use shoal_metrics::{HistogramVec, IntCounter, IntGauge, catalog};
 
 pub(crate) static METRICS: LazyLock<Metrics> = LazyLock::new(|| {
-    let help = "Index, update and delete operations.";
-    let [writes_done, writes_failed] = counters_for("document_writes_total", help, "outcome", ["done", "failed"]);
+    let [writes_done, writes_failed] = catalog::DOCUMENT_WRITES_TOTAL.register_each(["done", "failed"]);
     Metrics {
-        connections: gauge("http_connections", "Open HTTP connections."),
-        responses: counters_for("http_responses_total", "HTTP responses sent.", "status", ["2xx", "3xx", "4xx", "5xx"]),
-        request_seconds: timers("http_request_seconds", "From a request's last byte to its answer.", &["route"]),
-        received_bytes: counter("http_received_bytes_total", "Request body bytes, as they were sent."),
-        sent_bytes: counter("http_sent_bytes_total", "Response body bytes, as they were sent."),
+        connections: catalog::HTTP_CONNECTIONS.register(),
+        responses: catalog::HTTP_RESPONSES_TOTAL.register_each(["2xx", "3xx", "4xx", "5xx"]),
+        request_seconds: catalog::HTTP_REQUEST_SECONDS.register(),
+        received_bytes: catalog::HTTP_RECEIVED_BYTES_TOTAL.register(),
+        sent_bytes: catalog::HTTP_SENT_BYTES_TOTAL.register(),
         writes_done,
         writes_failed,
     }

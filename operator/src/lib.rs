@@ -13,6 +13,6 @@ mod metrics;
 mod rest;
 mod run;
 
-pub use api::crds;
+pub use api::{crds, definitions};
 pub use in_pod::InPod;
 pub use run::{Options, run};

@@ -2,14 +2,14 @@
 
 use std::sync::LazyLock;
 
-use shoal_metrics::{HistogramVec, IntCounterVec, IntGauge, IntGaugeVec};
+use shoal_metrics::{HistogramVec, IntCounterVec, IntGauge, IntGaugeVec, catalog};
 
 pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| Metrics {
-    leader: shoal_metrics::gauge("operator_leader", "Whether this replica holds the lease."),
-    reconciles: shoal_metrics::counters("operator_reconciles_total", "Reconciles.", &["kind", "outcome"]),
-    reconcile_seconds: shoal_metrics::timers("operator_reconcile_seconds", "The time of a reconcile.", &["kind"]),
-    steps: shoal_metrics::counters("operator_steps_total", "Changes made to clusters.", &["step"]),
-    resources: shoal_metrics::gauges("operator_resources", "Custom resources, by their readiness.", &["kind", "ready"]),
+    leader: catalog::OPERATOR_LEADER.register(),
+    reconciles: catalog::OPERATOR_RECONCILES_TOTAL.register(),
+    reconcile_seconds: catalog::OPERATOR_RECONCILE_SECONDS.register(),
+    steps: catalog::OPERATOR_STEPS_TOTAL.register(),
+    resources: catalog::OPERATOR_RESOURCES.register(),
 });
 
 pub struct Metrics {

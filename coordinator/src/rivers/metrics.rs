@@ -2,22 +2,22 @@
 
 use std::sync::LazyLock;
 
-use shoal_metrics::{IntCounter, IntGauge, counter, counters_for, gauge, gauges};
+use shoal_metrics::{IntCounter, IntGauge, catalog};
 
 use super::progress::Live;
 
 pub(super) static METRICS: LazyLock<Metrics> = LazyLock::new(|| {
-    let (help, outcomes) = ("Rows, lines and changes that rivers have settled.", ["written", "superseded", "rejected"]);
-    let [written, superseded, rejected] = counters_for("river_writes_total", help, "outcome", outcomes);
-    let rivers = gauges("rivers", "Rivers that this coordinator drives.", &["state"]);
+    let [written, superseded, rejected] =
+        catalog::RIVER_WRITES_TOTAL.register_each(["written", "superseded", "rejected"]);
+    let rivers = catalog::RIVERS.register();
     Metrics {
         written,
         superseded,
         rejected,
-        failures: counter("river_failures_total", "Failures after which a river has backed off."),
+        failures: catalog::RIVER_FAILURES_TOTAL.register(),
         running: rivers.with_label_values(&["running"]),
         backing_off: rivers.with_label_values(&["backing_off"]),
-        lag: gauge("river_lag_milliseconds", "The time since the river that is furthest behind was in step."),
+        lag: catalog::RIVER_LAG_MILLISECONDS.register(),
     }
 });
 

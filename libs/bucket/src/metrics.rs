@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use shoal_metrics::{HistogramVec, IntCounter, IntCounterVec, counters, counters_for, timers};
+use shoal_metrics::{HistogramVec, IntCounter, IntCounterVec, Metric, catalog};
 
 use crate::Operation;
 
@@ -15,19 +15,18 @@ pub(crate) struct Metrics {
 }
 
 pub(crate) static METRICS: LazyLock<Metrics> = LazyLock::new(|| {
-    let by_operation = |name, help| {
-        let all = counters(name, help, &["operation"]);
+    let by_operation = |metric: Metric<IntCounterVec>| {
+        let all = metric.register();
         for operation in [Operation::Get, Operation::Put, Operation::List, Operation::Delete] {
             all.with_label_values(&[operation.name()]);
         }
         all
     };
-    let [read, written] =
-        counters_for("bucket_bytes_total", "Bytes from and to buckets.", "direction", ["read", "written"]);
+    let [read, written] = catalog::BUCKET_BYTES_TOTAL.register_each(["read", "written"]);
     Metrics {
-        requests: by_operation("bucket_requests_total", "Requests to buckets. Each retry is one more."),
-        failures: by_operation("bucket_failures_total", "Requests to buckets that failed or stalled."),
-        seconds: timers("bucket_request_seconds", "How long a request to a bucket took.", &["operation"]),
+        requests: by_operation(catalog::BUCKET_REQUESTS_TOTAL),
+        failures: by_operation(catalog::BUCKET_FAILURES_TOTAL),
+        seconds: catalog::BUCKET_REQUEST_SECONDS.register(),
         read,
         written,
     }

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use shoal_metrics::{IntCounter, IntGauge, counter, counters_for, gauge};
+use shoal_metrics::{IntCounter, IntGauge, catalog};
 
 pub(crate) struct Metrics {
     /// Misses, then hits.
@@ -16,17 +16,15 @@ pub(crate) struct Metrics {
 }
 
 pub(crate) static METRICS: LazyLock<Metrics> = LazyLock::new(|| {
-    let help = "Reads of one cold segment by one request. A hit waited for no bucket.";
-    let lookups = counters_for("cold_cache_lookups_total", help, "outcome", ["miss", "hit"]);
-    let [uploads_done, uploads_failed] =
-        counters_for("cold_uploads_total", "Uploads of segments to the cold tier.", "outcome", ["done", "failed"]);
+    let lookups = catalog::COLD_CACHE_LOOKUPS_TOTAL.register_each(["miss", "hit"]);
+    let [uploads_done, uploads_failed] = catalog::COLD_UPLOADS_TOTAL.register_each(["done", "failed"]);
     Metrics {
         lookups,
-        cached_bytes: gauge("cold_cache_bytes", "Disk space that the cache of cold segments takes."),
-        evicted_bytes: counter("cold_cache_evicted_bytes_total", "Bytes that the cache has dropped to make room."),
+        cached_bytes: catalog::COLD_CACHE_BYTES.register(),
+        evicted_bytes: catalog::COLD_CACHE_EVICTED_BYTES_TOTAL.register(),
         uploads_done,
         uploads_failed,
-        uploaded_bytes: counter("cold_uploaded_bytes_total", "Bytes of segments that have gone to the cold tier."),
-        deleted_objects: counter("cold_deleted_objects_total", "Objects that this master has deleted as unused."),
+        uploaded_bytes: catalog::COLD_UPLOADED_BYTES_TOTAL.register(),
+        deleted_objects: catalog::COLD_DELETED_OBJECTS_TOTAL.register(),
     }
 });

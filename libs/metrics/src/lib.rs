@@ -1,6 +1,6 @@
-//! The Prometheus metrics of a process. Every name gets the prefix `shoal_`.
-//!
-//! Each crate declares its own once, in a static. No label may grow with the data: none names an index or a shard.
+//! The Prometheus metrics of a process. The [`catalog`] describes them all, and each crate registers its own once.
+
+pub mod catalog;
 
 use parking_lot::Mutex;
 use prometheus::core::Collector;
@@ -12,40 +12,81 @@ const SECONDS: [f64; 17] =
 
 static SAMPLERS: Mutex<Vec<Box<dyn Fn() + Send>>> = Mutex::new(Vec::new());
 
-pub fn counter(name: &str, help: &str) -> IntCounter {
-    registered(IntCounter::with_opts(options(name, help)))
+pub struct Description {
+    constant: &'static str,
+    pub labels: &'static [&'static str],
+    pub help: &'static str,
+    /// The kinds of process that have it.
+    pub roles: &'static str,
 }
 
-pub fn counters(name: &str, help: &str, labels: &[&str]) -> IntCounterVec {
-    registered(IntCounterVec::new(options(name, help), labels))
+impl Description {
+    pub fn name(&self) -> String {
+        format!("shoal_{}", self.constant.to_lowercase())
+    }
 }
 
-/// One series for each value of a label, which all start at zero.
-pub fn counters_for<const N: usize>(name: &str, help: &str, label: &str, values: [&str; N]) -> [IntCounter; N] {
-    let all = counters(name, help, &[label]);
-    values.map(|value| all.with_label_values(&[value]))
+pub struct Metric<M> {
+    description: Description,
+    make: fn(Opts, &[&str]) -> prometheus::Result<M>,
 }
 
-pub fn gauge(name: &str, help: &str) -> IntGauge {
-    registered(IntGauge::with_opts(options(name, help)))
+impl<M: Collector + Clone + 'static> Metric<M> {
+    /// Once in a process.
+    pub fn register(&self) -> M {
+        let Description { labels, help, .. } = self.description;
+        let metric = (self.make)(Opts::new(self.description.name(), help), labels);
+        let metric = metric.and_then(|metric| prometheus::register(Box::new(metric.clone())).map(|()| metric));
+        metric.expect("a metric has a well-formed name, and is registered once")
+    }
 }
 
-pub fn gauges(name: &str, help: &str, labels: &[&str]) -> IntGaugeVec {
-    registered(IntGaugeVec::new(options(name, help), labels))
+impl Metric<IntCounterVec> {
+    /// One series for each value of its only label, which all start at zero.
+    pub fn register_each<const N: usize>(&self, values: [&str; N]) -> [IntCounter; N] {
+        let all = self.register();
+        values.map(|value| all.with_label_values(&[value]))
+    }
 }
 
-pub fn timer(name: &str, help: &str) -> Histogram {
-    registered(Histogram::with_opts(HistogramOpts::from(options(name, help)).buckets(SECONDS.into())))
+impl Metric<IntGauge> {
+    /// Registers a gauge that is read at each scrape.
+    pub fn sample(&self, read: impl Fn() -> u64 + Send + 'static) {
+        let gauge = self.register();
+        before_scrape(move || gauge.set(read() as i64));
+    }
 }
 
-pub fn timers(name: &str, help: &str, labels: &[&str]) -> HistogramVec {
-    registered(HistogramVec::new(HistogramOpts::from(options(name, help)).buckets(SECONDS.into()), labels))
+pub trait Kind: Sized {
+    const NAME: &str;
+    fn make(options: Opts, labels: &[&str]) -> prometheus::Result<Self>;
 }
 
-/// Declares a gauge that is read at each scrape.
-pub fn sample(name: &str, help: &str, read: impl Fn() -> u64 + Send + 'static) {
-    let gauge = gauge(name, help);
-    before_scrape(move || gauge.set(read() as i64));
+macro_rules! kinds {
+    ($($name:literal: $single:ty, $labelled:ty, $options:expr;)*) => {$(
+        impl Kind for $single {
+            const NAME: &str = $name;
+            fn make(options: Opts, _: &[&str]) -> prometheus::Result<Self> {
+                Self::with_opts($options(options))
+            }
+        }
+        impl Kind for $labelled {
+            const NAME: &str = $name;
+            fn make(options: Opts, labels: &[&str]) -> prometheus::Result<Self> {
+                Self::new($options(options), labels)
+            }
+        }
+    )*};
+}
+
+kinds! {
+    "counter": IntCounter, IntCounterVec, std::convert::identity;
+    "gauge": IntGauge, IntGaugeVec, std::convert::identity;
+    "histogram": Histogram, HistogramVec, in_seconds;
+}
+
+fn in_seconds(options: Opts) -> HistogramOpts {
+    HistogramOpts::from(options).buckets(SECONDS.into())
 }
 
 pub fn before_scrape(update: impl Fn() + Send + 'static) {
@@ -56,13 +97,4 @@ pub fn before_scrape(update: impl Fn() + Send + 'static) {
 pub fn scrape() -> String {
     SAMPLERS.lock().iter().for_each(|update| update());
     TextEncoder::new().encode_to_string(&prometheus::gather()).unwrap_or_else(|error| format!("{error}\n"))
-}
-
-fn options(name: &str, help: &str) -> Opts {
-    Opts::new(name, help).namespace("shoal")
-}
-
-fn registered<M: Collector + Clone + 'static>(metric: prometheus::Result<M>) -> M {
-    let metric = metric.and_then(|metric| prometheus::register(Box::new(metric.clone())).map(|()| metric));
-    metric.expect("a metric has a well-formed name, and is declared once")
 }

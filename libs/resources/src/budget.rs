@@ -51,9 +51,9 @@ impl Budget {
     pub fn export_metrics(&self) {
         std::sync::LazyLock::force(&OVER_BUDGET);
         let (limit, budget) = (self.limit as u64, EXPORTED.get_or_init(|| self.clone()));
-        shoal_metrics::sample("memory_budget_bytes", "The memory that requests and buffers may hold.", move || limit);
+        shoal_metrics::catalog::MEMORY_BUDGET_BYTES.sample(move || limit);
         let used = move || budget.used() as u64;
-        shoal_metrics::sample("memory_reserved_bytes", "The part of the memory budget that is in use.", used);
+        shoal_metrics::catalog::MEMORY_RESERVED_BYTES.sample(used);
     }
 
     pub fn limit(&self) -> usize {

@@ -2,14 +2,11 @@
 
 use std::sync::LazyLock;
 
-use shoal_metrics::{IntCounter, IntCounterVec, IntGaugeVec};
+use shoal_metrics::{IntCounter, IntCounterVec, IntGaugeVec, catalog};
 
-pub static REJECTIONS: LazyLock<IntCounterVec> = LazyLock::new(|| {
-    shoal_metrics::counters("rejections_total", "Work refused by a full pool, or by the memory budget.", &["by"])
-});
+pub static REJECTIONS: LazyLock<IntCounterVec> = LazyLock::new(|| catalog::REJECTIONS_TOTAL.register());
 pub static OVER_BUDGET: LazyLock<IntCounter> = LazyLock::new(|| REJECTIONS.with_label_values(&["memory"]));
-pub static QUEUED: LazyLock<IntGaugeVec> =
-    LazyLock::new(|| shoal_metrics::gauges("pool_queued_jobs", "Jobs that wait for a thread.", &["pool"]));
+pub static QUEUED: LazyLock<IntGaugeVec> = LazyLock::new(|| catalog::POOL_QUEUED_JOBS.register());
 
 /// For work that is refused on a pool's behalf.
 pub fn count_rejection(pool: &str) {

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use shoal_disk::File;
-use shoal_metrics::Histogram;
+use shoal_metrics::{Histogram, catalog};
 use shoal_model::{Error, ErrorKind, Result};
 use tokio::sync::oneshot;
 
@@ -54,8 +54,7 @@ struct State {
     closed: bool,
 }
 
-static SYNC_SECONDS: LazyLock<Histogram> =
-    LazyLock::new(|| shoal_metrics::timer("translog_sync_seconds", "One sync of a translog, for a group of writes."));
+static SYNC_SECONDS: LazyLock<Histogram> = LazyLock::new(|| catalog::TRANSLOG_SYNC_SECONDS.register());
 
 impl State {
     /// The answer for someone who waits for `position`, if there is one yet.

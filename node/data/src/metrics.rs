@@ -2,33 +2,31 @@
 
 use std::sync::{Arc, LazyLock};
 
-use shoal_metrics::{Histogram, IntCounter, IntGaugeVec, counter, counters_for, gauges, sample, timer};
+use shoal_metrics::{Histogram, IntCounter, IntGauge, IntGaugeVec, Metric, catalog};
 
 use crate::DataNode;
 
 pub(crate) static METRICS: LazyLock<Metrics> = LazyLock::new(|| {
-    let help = "Documents that this node's copies have indexed.";
     let [indexed_as_primary, indexed_as_replica] =
-        counters_for("indexed_documents_total", help, "copy", ["primary", "replica"]);
-    let help = "Recoveries of replicas onto this node that have reached their last stage, or failed.";
-    let [recoveries_done, recoveries_failed] = counters_for("recoveries_total", help, "outcome", ["done", "failed"]);
-    let lookups = shoal_metrics::counters("cache_lookups_total", "Lookups in a cache.", &["cache", "outcome"]);
+        catalog::INDEXED_DOCUMENTS_TOTAL.register_each(["primary", "replica"]);
+    let [recoveries_done, recoveries_failed] = catalog::RECOVERIES_TOTAL.register_each(["done", "failed"]);
+    let lookups = catalog::CACHE_LOOKUPS_TOTAL.register();
     Metrics {
         indexed_as_primary,
         indexed_as_replica,
         recoveries_done,
         recoveries_failed,
-        recovered_bytes: counter("recovered_bytes_total", "Bytes of segments that recoveries have copied here."),
-        commit_wait: timer("replication_wait_seconds", "From logging a write to its sync on every in-sync copy."),
-        query: timer("shard_query_seconds", "The query phase on one shard."),
-        fetch: timer("shard_fetch_seconds", "The fetch phase on one shard."),
-        refresh: timer("refresh_seconds", "A refresh of one shard."),
-        flush: timer("flush_seconds", "A flush of one or more shards."),
-        merge: timer("merge_seconds", "A merge."),
-        merged_bytes: counter("merged_bytes_total", "Bytes of segments that have been merged."),
+        recovered_bytes: catalog::RECOVERED_BYTES_TOTAL.register(),
+        commit_wait: catalog::REPLICATION_WAIT_SECONDS.register(),
+        query: catalog::SHARD_QUERY_SECONDS.register(),
+        fetch: catalog::SHARD_FETCH_SECONDS.register(),
+        refresh: catalog::REFRESH_SECONDS.register(),
+        flush: catalog::FLUSH_SECONDS.register(),
+        merge: catalog::MERGE_SECONDS.register(),
+        merged_bytes: catalog::MERGED_BYTES_TOTAL.register(),
         request_cache: ["miss", "hit"].map(|outcome| lookups.with_label_values(&["request", outcome])),
         filter_cache: ["miss", "hit"].map(|outcome| lookups.with_label_values(&["filter", outcome])),
-        volume_bytes: gauges("volume_bytes", "The space of this node's working volumes together.", &["space"]),
+        volume_bytes: catalog::VOLUME_BYTES.register(),
     }
 });
 
@@ -54,21 +52,19 @@ pub(crate) struct Metrics {
 impl DataNode {
     /// Once in a process. A scrape visits only the shards with unflushed writes.
     pub fn export_metrics(self: &Arc<Self>) {
-        let of_node = |name, help, read: fn(&Self) -> u64| {
+        let of_node = |metric: Metric<IntGauge>, read: fn(&Self) -> u64| {
             let node = Arc::downgrade(self);
-            sample(name, help, move || node.upgrade().map_or(0, |node| read(&node)));
+            metric.sample(move || node.upgrade().map_or(0, |node| read(&node)));
         };
-        of_node("local_shards", "Shard copies that are open on this node.", |node| node.shards.read().len() as u64);
-        of_node("translog_bytes", "The size of the translogs.", |node| {
-            node.volumes.working().map(|volume| volume.log_bytes()).sum()
-        });
-        of_node("write_buffer_bytes", "Memory held by writes that are in no segment yet.", |node| {
+        of_node(catalog::LOCAL_SHARDS, |node| node.shards.read().len() as u64);
+        of_node(catalog::TRANSLOG_BYTES, |node| node.volumes.working().map(|volume| volume.log_bytes()).sum());
+        of_node(catalog::WRITE_BUFFER_BYTES, |node| {
             node.upkeep.sum_unsettled(|stats| (stats.open_bytes + stats.sealed_bytes) as u64)
         });
-        of_node("replication_lag_operations", "Logged here, and not known to be on every in-sync copy.", |node| {
+        of_node(catalog::REPLICATION_LAG_OPERATIONS, |node| {
             node.upkeep.sum_unsettled(|stats| stats.operations.saturating_sub(stats.committed_operations))
         });
-        let (node, bytes) = (Arc::downgrade(self), gauges("cache_bytes", "Memory held by a cache.", &["cache"]));
+        let (node, bytes) = (Arc::downgrade(self), catalog::CACHE_BYTES.register());
         shoal_metrics::before_scrape(move || {
             let Some((requests, filters)) = node.upgrade().map(|node| node.searches.cache_usage()) else { return };
             bytes.with_label_values(&["request"]).set(requests as i64);

@@ -2,14 +2,14 @@
 
 use std::sync::{Arc, LazyLock};
 
-use shoal_metrics::{Histogram, IntCounter, counter, sample, timer};
+use shoal_metrics::{Histogram, IntCounter, catalog};
 
 use crate::Master;
 
 pub(crate) static METRICS: LazyLock<Metrics> = LazyLock::new(|| Metrics {
-    tasks: counter("master_tasks_total", "Tasks that this master has planned."),
-    commit_seconds: timer("metadata_commit_seconds", "Storing one diff in the metastore."),
-    failed_commits: counter("metadata_commit_failures_total", "Diffs that the metastore did not confirm."),
+    tasks: catalog::MASTER_TASKS_TOTAL.register(),
+    commit_seconds: catalog::METADATA_COMMIT_SECONDS.register(),
+    failed_commits: catalog::METADATA_COMMIT_FAILURES_TOTAL.register(),
 });
 
 pub(crate) struct Metrics {
@@ -24,6 +24,6 @@ impl Master {
         LazyLock::force(&METRICS);
         let master = Arc::downgrade(self);
         let is_elected = move || master.upgrade().is_some_and(|master| master.is_leading()).into();
-        sample("master_elected", "Whether this node is the elected master.", is_elected);
+        catalog::MASTER_ELECTED.sample(is_elected);
     }
 }

@@ -106,13 +106,16 @@ pub struct Pods {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Resources {
+    /// As for a container, such as `cpu` and `memory`.
     pub requests: Option<BTreeMap<String, Quantity>>,
+    /// As for a container.
     pub limits: Option<BTreeMap<String, Quantity>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Stateless {
+    /// How many pods.
     #[schemars(range(min = 1, max = 1000))]
     pub replicas: i32,
     /// Node settings, over the cluster's.
@@ -142,6 +145,7 @@ pub struct Pool {
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct NamedPool {
+    /// A part of its pods' names.
     #[schemars(length(max = 15), regex(pattern = "^[a-z]([-a-z0-9]*[a-z0-9])?$"))]
     pub name: String,
     #[serde(flatten)]
@@ -195,6 +199,7 @@ pub struct Etcd {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 253))]
     pub tls_secret_name: Option<String>,
+    /// The members of the etcd that the operator runs. It cannot change.
     #[schemars(extend("enum" = [1, 3, 5], "x-kubernetes-validations" = [{
         "rule": "self == oldSelf",
         "message": "the number of etcd members cannot change",
@@ -221,8 +226,10 @@ pub struct Zones {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct HttpService {
+    /// How the Service is reached.
     #[serde(rename = "type")]
     pub kind: ServiceType,
+    /// Put on the Service, as a cloud's load balancer may need.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub annotations: BTreeMap<String, String>,
 }
@@ -245,6 +252,7 @@ pub enum Unreplicated {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ClusterStatus {
+    /// The generation of the spec that this is about.
     pub observed_generation: i64,
     /// `Ready`: all is as the spec says, and every shard is served. `Available`: the REST API answers, with a master
     /// and a data node. `VolumesSized`: every volume is as large as the spec says.

@@ -10,13 +10,18 @@ const MAX_MESSAGE_BYTES: usize = 1000;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Condition {
+    /// Such as `Ready`.
     #[serde(rename = "type")]
     pub kind: String,
     /// `True` or `False`.
     pub status: String,
+    /// Why, in one word.
     pub reason: String,
+    /// Why, in full.
     pub message: String,
+    /// The generation of the spec that this is about.
     pub observed_generation: i64,
+    /// When the status last changed.
     #[schemars(extend("format" = "date-time"))]
     pub last_transition_time: String,
 }

@@ -140,6 +140,7 @@ declared! {
         /// Actions and groups of them, such as `cluster_monitor`.
         #[serde(default)]
         pub cluster_permissions: Vec<String>,
+        /// What the role may do to which indices.
         #[serde(default)]
         pub index_permissions: Vec<IndexPermission>,
     }
@@ -221,6 +222,7 @@ pub struct Definition {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct DeclaredStatus {
+    /// The generation of the spec that this is about.
     pub observed_generation: i64,
     /// `Ready`: the cluster has what the spec says.
     pub conditions: Conditions,
@@ -234,8 +236,10 @@ pub struct DeclaredStatus {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Managed {
+    /// The names of the settings.
     #[schemars(with = "Vec<String>")]
     pub settings: BTreeSet<String>,
+    /// The names of the aliases.
     #[schemars(with = "Vec<String>")]
     pub aliases: BTreeSet<String>,
 }

@@ -110,8 +110,8 @@ impl ClusterSettings {
 
     /// The default of each setting that Shoal implements.
     pub fn defaults() -> impl Iterator<Item = (String, Value)> {
-        let single = registry::IMPLEMENTED.iter().filter(|(name, ..)| !name.contains('*'));
-        single.map(|(name, _, default)| ((*name).to_owned(), (*default).into()))
+        let single = registry::implemented().filter(|(name, ..)| !name.contains('*'));
+        single.map(|(name, _, default)| (name.to_owned(), default.into()))
     }
 }
 

@@ -207,8 +207,8 @@ impl IndexSettings {
 
     /// The default of each setting that Shoal implements.
     pub fn defaults() -> impl Iterator<Item = (String, Value)> {
-        let single = registry::IMPLEMENTED.iter().filter(|(name, ..)| !name.contains('*'));
-        single.map(|(name, .., default)| (format!("index.{name}"), (*default).into()))
+        let single = registry::implemented().filter(|(name, ..)| !name.contains('*'));
+        single.map(|(name, .., default)| (format!("index.{name}"), default.into()))
     }
 
     fn derive(explicit: FlatSettings) -> Result<Self> {

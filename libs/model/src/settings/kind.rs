@@ -1,6 +1,6 @@
 //! The types of settings, and their ranges.
 
-use std::fmt::Debug;
+use std::fmt::{self, Debug};
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -60,6 +60,27 @@ impl Kind {
             Self::ActiveCopies => text.parse::<ActiveShards>().map(drop),
             Self::Parsed(parse) => parse(text),
             Self::Any => Ok(()),
+        }
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const NO_LIMIT: i64 = i32::MAX as i64;
+        match *self {
+            Self::Flag => f.write_str("`true`, `false`"),
+            Self::Integer(min, NO_LIMIT..) => write!(f, "{min} or more"),
+            Self::Integer(min, max) => write!(f, "{min} to {max}"),
+            Self::Decimal(min, max) if max >= NO_LIMIT as f64 => write!(f, "{min:.1} or more"),
+            Self::Decimal(min, max) => write!(f, "{min:.1} to {max:.1}"),
+            Self::Time(0) => f.write_str("a time"),
+            Self::Time(millis) => write!(f, "{} or more", format_time(Duration::from_millis(millis))),
+            Self::TimeOrOff => f.write_str("a time, or `-1`"),
+            Self::Bytes(0) => f.write_str("a size"),
+            Self::Bytes(least) => write!(f, "{} or more", format_bytes(least)),
+            Self::OneOf(choices) => write!(f, "`{}`", choices.join("`, `")),
+            Self::ActiveCopies => f.write_str("a number, or `all`"),
+            Self::Parsed(_) | Self::Any => f.write_str("text"),
         }
     }
 }

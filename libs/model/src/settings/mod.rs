@@ -7,6 +7,7 @@ mod cluster_registry;
 mod flat;
 mod index;
 mod kind;
+mod reference;
 mod registry;
 mod slow_log;
 #[cfg(test)]
@@ -19,7 +20,9 @@ pub use allocation::{
     Weights,
 };
 pub use cluster::{AutoCreate, ClusterSettings, ClusterSettingsUpdate, NoMasterBlock, SettingsLayers};
+pub use cluster_registry::cluster_reference;
 pub use flat::{FlatSettings, nest};
 pub use index::{Durability, IndexSettings, SettingsUpdate};
-pub use registry::is_final;
+pub use reference::{Entry, Reference};
+pub use registry::{index_reference, is_final};
 pub use slow_log::{Severity, SlowLog, SlowPhase};

@@ -1,31 +1,29 @@
 //! Node settings, under OpenSearch's names. Flags override `-E`, which overrides the environment and then the file.
 
+mod table;
+
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use clap::ValueEnum;
 use serde_json::{Map, Value};
 use shoal_bucket::{Access, Bucket};
 use shoal_cold::{Cold, ColdConfig};
 use shoal_model::settings::SettingsLayers;
-use shoal_model::units::{parse_bytes, parse_time};
 use shoal_model::{ClusterSettings, ClusterSettingsUpdate, Error, ErrorKind, Result};
 use shoal_resources::PoolSettings;
 use shoal_rpc::sessions::Checks;
 use tracing::level_filters::LevelFilter;
 
+pub use self::table::TABLE;
 use crate::cli::{ClusterArgs, DataArgs, ServerArgs};
 use crate::process::LogFormat;
-use crate::security::{self, Security};
+use crate::security::Security;
 
 const ATTRIBUTE_PREFIX: &str = "node.attr.";
-const FOLLOWER_CHECK: &str = "cluster.fault_detection.follower_check.";
-const LEADER_CHECK: &str = "cluster.fault_detection.leader_check.";
 
 #[derive(Debug)]
 pub struct Settings {
@@ -88,44 +86,6 @@ impl ColdSettings {
         self.bucket()?.map(|bucket| Cold::open(bucket, config)).transpose()
     }
 }
-
-type Setter = fn(&mut Settings, &str) -> Result<()>;
-
-const TABLE: &[(&str, Setter)] = &[
-    ("cluster.name", |all, text| parse(text).map(|value| all.cluster_name = value)),
-    ("cold.cache_size", |all, text| size(text).map(|value| all.cold.cache_size = value as u64)),
-    ("cold.timeout", |all, text| time(text, Duration::from_millis(100)).map(|value| all.cold.timeout = value)),
-    ("cold.upload_interval", |all, text| time(text, Duration::ZERO).map(|value| all.cold.upload_interval = value)),
-    ("cold.url", |all, text| parse(text).map(|value| all.cold.url = Some(value))),
-    ("compat.identity", |all, text| parse(text).map(|value| all.rest.identity = value)),
-    ("discovery.etcd.urls", |all, text| list(text).map(|value| all.etcd = value)),
-    ("discovery.type", |all, text| if all.is_lone { only("single-node", text) } else { only("etcd", text) }),
-    ("discovery.zen.fd.ping_interval", |all, text| all.set_both_checks("interval", text)),
-    ("discovery.zen.fd.ping_retries", |all, text| all.set_both_checks("retry_count", text)),
-    ("discovery.zen.fd.ping_timeout", |all, text| all.set_both_checks("timeout", text)),
-    ("http.host", |all, text| parse(text).map(|value| all.http.0 = Some(value))),
-    ("http.max_connections", |all, text| parse(text).map(|value| all.rest.max_connections = Some(value))),
-    ("http.max_content_length", |all, text| size(text).map(|value| all.max_content_length = value)),
-    ("http.port", |all, text| parse(text).map(|value| all.http.1 = value)),
-    ("http.shutdown_delay", |all, text| time(text, Duration::ZERO).map(|value| all.shutdown_delay = value)),
-    ("indexing_pressure.memory.limit", |all, text| size(text).map(|value| all.rest.max_write_bytes = Some(value))),
-    ("indices.breaker.total.limit", |all, text| size(text).map(|value| all.memory_budget = Some(value))),
-    ("logger.format", |all, text| {
-        ValueEnum::from_str(text, true).map(|value| all.log_format = value).map_err(|_| refuse("expected text or json"))
-    }),
-    ("logger.level", |all, text| parse(text).map(|value| all.log_level = value)),
-    ("network.host", |all, text| parse(text).map(|value| all.network_host = value)),
-    ("network.publish_host", |all, text| host_and_port(text).map(|value| all.advertise = Some(value))),
-    ("node.name", |all, text| parse(text).map(|value| all.node_name = value)),
-    ("path.conf", |all, text| parse(text).map(|value| all.config_dir = value)),
-    ("path.data", |all, text| list(text).map(|value| all.data = value)),
-    ("path.repo", |all, text| list(text).map(|value| all.repository_dirs = value)),
-    ("reindex.remote.allowlist", |all, text| parse(text).map(|value| all.rest.remote_allowlist = value)),
-    ("reindex.remote.whitelist", |all, text| parse(text).map(|value| all.rest.remote_allowlist = value)),
-    ("rivers.allowlist", |all, text| parse(text).map(|value| all.rest.river_allowlist = value)),
-    ("transport.host", |all, text| parse(text).map(|value| all.grpc.0 = Some(value))),
-    ("transport.port", |all, text| parse(text).map(|value| all.grpc.1 = value)),
-];
 
 impl Settings {
     /// `cluster` is `None` for a lone server. `from_environment` holds `key=value` pairs separated by `;`.
@@ -247,10 +207,6 @@ impl Settings {
         format!("{}:{}", self.advertise.as_ref().map_or_else(host_name, |(host, _)| host.clone()), bound.port())
     }
 
-    fn set_both_checks(&mut self, part: &str, text: &str) -> Result<()> {
-        [&mut self.follower_checks, &mut self.leader_checks].into_iter().try_for_each(|it| set_check(it, part, text))
-    }
-
     fn set(&mut self, name: &str, value: &str) -> Result<()> {
         if value.is_empty() {
             return Err(refuse(format!("the setting [{name}] must not be empty")));
@@ -259,27 +215,20 @@ impl Settings {
             self.attributes.insert(attribute.to_owned(), value.to_owned());
             return Ok(());
         }
-        let outcome = if let Some((_, set)) = TABLE.iter().find(|(known, _)| *known == name) {
+        let outcome = if let Some(((.., set), _)) = TABLE.iter().find(|((known, ..), _)| *known == name) {
             set(self, value)
-        } else if let Some(outcome) = self.security.set(name, value) {
-            outcome
-        } else if let Some(part) = name.strip_prefix(FOLLOWER_CHECK) {
-            set_check(&mut self.follower_checks, part, value)
-        } else if let Some(part) = name.strip_prefix(LEADER_CHECK) {
-            set_check(&mut self.leader_checks, part, value)
         } else if let Some(part) = name.strip_prefix(PoolSettings::PREFIX) {
             self.pools.set(part, value)
         } else if ClusterSettings::is_known(name) {
             self.cluster_defaults.insert(name.to_owned(), value.into());
             self.cluster_defaults().map(drop)
         } else {
-            let known: Vec<&str> = TABLE.iter().map(|(known, _)| *known).chain([security::NAMES]).collect();
-            return Err(refuse(format!(
-                "unknown setting [{name}]; a node takes the cluster's settings, {}, {FOLLOWER_CHECK}*, {LEADER_CHECK}*, \
-                 {}* and {ATTRIBUTE_PREFIX}*",
-                known.join(", "),
-                PoolSettings::PREFIX
-            )));
+            let likeness = |known: &str| strsim::normalized_levenshtein(name, known);
+            let names = TABLE.iter().map(|((known, ..), _)| *known).filter(|known| likeness(known) > 0.7);
+            let nearest = names.max_by(|one, other| likeness(one).total_cmp(&likeness(other)));
+            let advice =
+                nearest.map_or("`shoal reference settings` lists them".into(), |it| format!("did you mean [{it}]?"));
+            return Err(refuse(format!("unknown setting [{name}]; {advice}")));
         };
         outcome.map_err(|cause| refuse(format!("the setting [{name}] cannot be [{value}]")).caused_by(cause))
     }
@@ -302,22 +251,13 @@ impl Settings {
     }
 }
 
-fn text_of(value: &Value) -> String {
+pub fn text_of(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
         Value::String(text) => text.clone(),
         Value::Array(items) => items.iter().map(text_of).collect::<Vec<_>>().join(","),
         other => other.to_string(),
     }
-}
-
-fn parse<T: FromStr<Err: Display>>(text: &str) -> Result<T> {
-    text.parse().map_err(refuse)
-}
-
-fn list<T: for<'a> From<&'a str>>(text: &str) -> Result<Vec<T>> {
-    let items = text.split(',').map(str::trim);
-    items.map(|item| if item.is_empty() { Err(refuse("an item is empty")) } else { Ok(item.into()) }).collect()
 }
 
 pub fn host_name() -> String {
@@ -333,33 +273,7 @@ fn host_and_port(text: &str) -> Result<(String, Option<u16>)> {
     if host.is_empty() || !host.chars().all(|it| it.is_ascii_alphanumeric() || "-._:[]".contains(it)) {
         return Err(refuse("expected HOST or HOST:PORT"));
     }
-    Ok((host.to_owned(), port.map(parse).transpose().map_err(|_| refuse("expected HOST or HOST:PORT"))?))
-}
-
-fn set_check(checks: &mut Checks, part: &str, text: &str) -> Result<()> {
-    let time = || time(text, Duration::from_millis(10));
-    match part {
-        "interval" => checks.interval = time()?,
-        "timeout" => checks.timeout = time()?,
-        "retry_count" => checks.retries = parse::<std::num::NonZeroU16>(text)?.get().into(),
-        _ => return Err(refuse("a check has an interval, a timeout and a retry_count")),
-    }
-    Ok(())
-}
-
-fn time(text: &str, least: Duration) -> Result<Duration> {
-    let time = parse_time(text, "").ok().flatten().filter(|time| (least..=Duration::from_secs(3600)).contains(time));
-    time.ok_or_else(|| refuse(format!("expected a time from {}ms to 1h", least.as_millis())))
-}
-
-fn size(text: &str) -> Result<usize> {
-    let bytes = parse_bytes(text, "").ok().flatten().and_then(|bytes| usize::try_from(bytes).ok());
-    bytes.filter(|bytes| *bytes > 0).ok_or_else(|| refuse("expected a size such as 100mb"))
-}
-
-/// For a setting that describes what Shoal does anyway.
-fn only(supported: &str, text: &str) -> Result<()> {
-    if text == supported { Ok(()) } else { Err(refuse(format!("Shoal supports only [{supported}]"))) }
+    Ok((host.to_owned(), port.map(str::parse).transpose().map_err(|_| refuse("expected HOST or HOST:PORT"))?))
 }
 
 fn refuse(reason: impl Display) -> Error {
@@ -423,8 +337,18 @@ mod tests {
     }
 
     #[test]
+    fn each_default_in_the_manual_is_the_real_one() {
+        let untouched = format!("{:?}", Settings::new(true));
+        for ((name, default, _), _) in TABLE.iter().filter(|((_, default, _), _)| !default.is_empty()) {
+            let mut settings = Settings::new(true);
+            settings.set(name, default).unwrap();
+            assert_eq!(format!("{settings:?}"), untouched, "{name}");
+        }
+    }
+
+    #[test]
     fn a_bad_setting_is_refused_by_name() {
-        assert!(refusal("http.prot=1").starts_with("unknown setting [http.prot]"));
+        assert_eq!(refusal("http.prot=1"), "unknown setting [http.prot]; did you mean [http.port]?");
         assert!(refusal("http.port=70000").starts_with("the setting [http.port] cannot be [70000]"));
         assert!(refusal("discovery.type=zen").ends_with("supports only [etcd]"));
         assert!(refusal("network.publish_host=http://a:1").ends_with("HOST or HOST:PORT"));
