@@ -84,11 +84,6 @@ impl Analyzers {
         self.0.analyzers.get("default_search").cloned().unwrap_or_else(|| self.default_index())
     }
 
-    /// For phrases.
-    pub fn default_search_quoted(&self) -> Arc<Analyzer> {
-        self.0.analyzers.get("default_search_quoted").cloned().unwrap_or_else(|| self.default_search())
-    }
-
     pub fn normalizer(&self, name: &str) -> Option<Arc<Analyzer>> {
         let built_in = || Arc::new(Analyzer::new(name, Tokenizer::KEYWORD, vec![Filter::lowercase()]));
         self.0.normalizers.get(name).cloned().or_else(|| (name == "lowercase").then(built_in))

@@ -59,7 +59,8 @@ impl Bucket {
     }
 
     /// The part of this bucket that is under `prefix`.
-    pub fn under(&self, prefix: &str) -> Result<Self> {
+    #[cfg(test)]
+    pub(crate) fn under(&self, prefix: &str) -> Result<Self> {
         Ok(Self { url: format!("{}/{prefix}", self.url).into(), root: self.path(prefix)?, ..self.clone() })
     }
 

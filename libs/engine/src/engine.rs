@@ -8,7 +8,7 @@ use std::time::Duration;
 use arc_swap::ArcSwap;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use shoal_model::{CopyId, Error, ErrorKind, History, IndexSettings, PrimaryTerm, RequestId, Result, ShardId};
-use shoal_segment::{Snapshot, Stub};
+use shoal_segment::Snapshot;
 
 use crate::batch::Batch;
 use crate::buffer::{Buffer, Mark};
@@ -95,7 +95,6 @@ pub struct EngineStats {
     /// The part of those that only the change feed reads.
     pub grave_bytes: u64,
     pub cold_segments: usize,
-    pub cold_bytes: u64,
     pub translog_bytes: u64,
     /// Whether a flush has something to do now.
     pub needs_flush: bool,
@@ -184,10 +183,8 @@ impl Engine {
         let translog_bytes = self.volume.log.unflushed_bytes(self.claim);
         let state = self.state.lock();
         let durable = if self.volume.is_synced(state.logged.log) { state.logged } else { state.segmented };
-        let cold = || state.segments.slots().iter().filter_map(|slot| slot.live.segment.stub());
         EngineStats {
-            cold_segments: cold().count(),
-            cold_bytes: cold().map(Stub::file_len).sum(),
+            cold_segments: state.segments.slots().iter().filter_map(|slot| slot.live.segment.stub()).count(),
             durable_operations: durable.operations,
             committed_operations: state.committed,
             segments: state.segments.slots().len(),

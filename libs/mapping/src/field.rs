@@ -141,8 +141,6 @@ pub struct TextFeatures {
     pub phrases: Option<FieldId>,
     /// The subfields of two words, three words and so on.
     pub shingles: Vec<FieldId>,
-    /// How many words each of this field's terms has.
-    pub shingle_size: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

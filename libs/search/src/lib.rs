@@ -37,7 +37,7 @@ pub use compile::{Percolated, check_percolator_query};
 pub use describe::Outline;
 pub use explain::Explanation;
 pub use inner::nested_identity;
-pub use pattern::{Edits, Neighbours, Pattern, similar_terms};
+pub use pattern::{Edits, Neighbours, Pattern};
 pub use plan::{Docs, Matches, Plan, Scores, ShardContext};
 pub use rescore::Rescorer;
 pub use sort::{Ranker, SegmentRanker, index_order};

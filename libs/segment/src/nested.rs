@@ -5,7 +5,7 @@ use std::ops::Range;
 use shoal_model::{Result, SeqNo};
 use shoal_rows::FieldId;
 
-use crate::{Column, DocId, DocSet, LiveSegment, Segment, Snapshot};
+use crate::{Column, DocId, DocSet, LiveSegment, Segment};
 
 impl Segment {
     /// The documents that are not nested children, deleted ones included. `None` if that is all of them.
@@ -52,7 +52,8 @@ impl Segment {
 
 impl LiveSegment {
     /// Unlike [`Self::live_docs`], it leaves nested children out.
-    pub fn live_roots(&self) -> Result<u32> {
+    #[cfg(test)]
+    pub(crate) fn live_roots(&self) -> Result<u32> {
         Ok(match (self.segment.roots()?, &self.deleted) {
             (None, _) => self.live_docs(),
             (Some(roots), None) => roots.len(),
@@ -60,11 +61,5 @@ impl LiveSegment {
                 roots.words().iter().zip(deleted.words()).map(|(roots, deleted)| (roots & !deleted).count_ones()).sum()
             }
         })
-    }
-}
-
-impl Snapshot {
-    pub fn live_roots(&self) -> Result<u64> {
-        self.segments.iter().map(|segment| segment.live_roots().map(u64::from)).sum()
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use serde_json::{Value, json};
-use shoal_dsl::aggs::{Aggregations, MAX_BUCKETS};
+use shoal_dsl::aggs::Aggregations;
 use shoal_dsl::query::Query;
 use shoal_mapping::{DocumentParser, Mapping, Parsed};
 use shoal_model::{IndexId, IndexMeta, IndexSettings, KeySpace, Result, SeqNo, StateVersion};
@@ -17,6 +17,9 @@ use shoal_search::{Plan, ShardContext};
 use shoal_segment::{DocSet, Identity, LiveSegment, Segment, SegmentBuilder, Snapshot};
 
 use crate::Input;
+
+/// The default of `search.max_buckets`.
+const MAX_BUCKETS: usize = 65_535;
 
 pub struct Cluster {
     pub shards: Vec<(Mapping, Snapshot)>,

@@ -105,7 +105,7 @@ fn an_index_defines_its_own_chains() {
     assert_eq!(terms(&analyzers.default_index(), "uM The größer"), "GRÖß|ER");
     assert_eq!(analyzers.default_index().position_increment_gap(), 7);
     assert_eq!(analyzers.default_index().normalize("the um*").unwrap(), "THE UM*");
-    assert_eq!(terms(&analyzers.default_search_quoted(), "X the Z"), "the|z");
+    assert_eq!(terms(&analyzers.default_search(), "X the Z"), "the|z");
     assert_eq!(analyzers.normalizer("loud").unwrap().normalize("a ᾀ").unwrap(), "A ᾈ");
     let inline = [json!("lowercase"), json!({"type": "stop", "stopwords": ["b"]}), json!("dull")];
     assert_eq!(terms(&analyzers.custom(Some(&json!("letter")), &inline, &[]).unwrap(), "A1B2C"), "c");

@@ -48,8 +48,6 @@ pub const MAX_AGGREGATIONS: usize = 4_096;
 pub const MAX_DEPTH: usize = 32;
 /// The most fields in one `composite`, `multi_terms` or `matrix_stats`.
 pub const MAX_SOURCES: usize = 128;
-/// The default of `search.max_buckets`: the most buckets in an answer.
-pub const MAX_BUCKETS: usize = 65_535;
 
 /// The top-level aggregations of a request.
 #[derive(Clone, Debug, Default)]

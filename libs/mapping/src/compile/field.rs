@@ -155,7 +155,6 @@ fn text_kind(definition: &FieldDefinition, defaults: &Defaults) -> Result<FieldK
             prefixes: None,
             phrases: None,
             shingles: Vec::new(),
-            shingle_size: 1,
         },
     })
 }

@@ -122,7 +122,7 @@ impl Compiler<'_> {
             for analyzer in [analyzer, search_analyzer, search_quote_analyzer].into_iter().filter(|_| words > 1) {
                 *analyzer = Arc::new(Analyzer::with_shingles(analyzer, words));
             }
-            *features = TextFeatures { fielddata: None, prefixes, shingle_size: words, ..features.clone() };
+            *features = TextFeatures { fielddata: None, prefixes, ..features.clone() };
         }
         parent.intake.multi_fields.push(id);
         field

@@ -49,14 +49,3 @@ impl Neighbours {
         })
     }
 }
-
-/// For several dictionaries, one [`Neighbours`] is cheaper.
-pub fn similar_terms(
-    terms: Terms<'_>,
-    word: &str,
-    edits: &Edits,
-    cancel: &Cancel,
-    visit: &mut dyn FnMut(&[u8], TermInfo, u8),
-) -> Result<()> {
-    Neighbours::new(word, edits)?.find(terms, cancel, visit)
-}

@@ -13,7 +13,7 @@ use shoal_resources::Cancel;
 use shoal_segment::{TermInfo, Terms};
 
 use self::automaton::Automaton;
-pub use self::fuzzy::{Edits, Neighbours, similar_terms};
+pub use self::fuzzy::{Edits, Neighbours};
 use self::wildcard::Wildcard;
 use crate::selection::{add_to_runs, passing};
 
