@@ -59,7 +59,6 @@ pub(crate) struct Uses {
     /// The fields that the source names outright.
     pub fields: Vec<Box<str>>,
     pub score: bool,
-    pub clock_or_chance: bool,
 }
 
 impl Uses {
@@ -125,11 +124,6 @@ impl Program {
 impl Compiled {
     pub fn needs_score(&self) -> bool {
         self.program.uses.score
-    }
-
-    /// Whether the same inputs always give the same result.
-    pub fn is_deterministic(&self) -> bool {
-        !self.program.uses.clock_or_chance
     }
 
     pub fn budget(&self) -> &Budget {

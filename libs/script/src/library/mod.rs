@@ -23,7 +23,7 @@ pub(crate) use numbers::MathFunction;
 pub(crate) use patterns::{Matcher, Pattern};
 pub use processors::{byte_size, embedded_json, url_decode};
 pub(crate) use score::{Helper, Prepared, arc_distance};
-pub(crate) use statics::{call_static, constant, is_static, is_unpredictable};
+pub(crate) use statics::{call_static, constant, is_static};
 pub(crate) use time::{Form, Formatter, Moment, ZoneId, duration_text, ordinal};
 
 use crate::Value;

@@ -44,13 +44,6 @@ pub(crate) fn is_static(class: &'static str, name: &str, arguments: &[Value]) ->
     }
 }
 
-/// Whether a call reads the clock or draws a random number.
-pub(crate) fn is_unpredictable(class: &str, name: &str, arguments: usize) -> bool {
-    class == "System"
-        || matches!(name, "now" | "random" | "randomUUID")
-        || (matches!(class, "Random" | "Date") && arguments == 0)
-}
-
 pub(crate) fn constant(class: &'static str, name: &str) -> Flow<Value> {
     let found = numbers::constant(class, name).or_else(|| time::constant(class, name));
     found.ok_or_else(|| Fault::argument(format!("field [{class}, {name}] not found")))

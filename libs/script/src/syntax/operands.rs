@@ -169,7 +169,6 @@ impl<'a> Parser<'a> {
     fn class_member(&mut self, class: &'static str, at: u32) -> Flow<Node> {
         if self.tokens.eat("::") {
             let name = self.tokens.word()?;
-            self.uses.clock_or_chance |= library::is_unpredictable(class, name, 0);
             return Ok(Node::new(Expr::Function(Callable::Member { class, name: name.into() }, Vec::new()), at));
         }
         self.tokens.expect(".")?;
@@ -183,7 +182,6 @@ impl<'a> Parser<'a> {
 
     fn static_call(&mut self, class: &'static str, name: &str, at: u32) -> Flow<Node> {
         let arguments = self.arguments(")")?;
-        self.uses.clock_or_chance |= library::is_unpredictable(class, name, arguments.len());
         Ok(match MathFunction::named(name, arguments.len()).filter(|_| class.ends_with("Math")) {
             Some(function) => Node { expr: Expr::Math(function, arguments), at, ty: Type::Double },
             None => Node::new(Expr::Static { class, name: name.into(), arguments }, at),

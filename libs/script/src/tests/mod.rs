@@ -94,10 +94,6 @@ fn a_script_says_what_it_depends_on() {
     let compile =
         |source: &str| Scripts::default().compile(&Script::parse(&json!(source)).unwrap(), Context::Score).unwrap();
     assert!(compile("_score * 2").needs_score() && !compile("doc.a.value").needs_score());
-    assert!(compile("new Random(1).nextDouble()").is_deterministic());
-    for source in ["Math.random()", "new Random().nextDouble()", "System.currentTimeMillis()", "new Date().time"] {
-        assert!(!compile(source).is_deterministic(), "{source}");
-    }
 }
 
 #[test]
