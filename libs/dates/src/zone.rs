@@ -62,7 +62,7 @@ impl Zone {
     }
 
     /// The offset from UTC in milliseconds, if it has never changed.
-    pub fn fixed_offset(&self) -> Option<i64> {
+    pub(crate) fn fixed_offset(&self) -> Option<i64> {
         match &self.0 {
             Rules::Fixed(offset) => Some(*offset),
             Rules::Region(zone) => zone.following(Timestamp::MIN).next().is_none().then(|| self.offset_at(0)),

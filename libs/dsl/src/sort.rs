@@ -131,7 +131,7 @@ impl SortOrder {
 
 impl SortSpec {
     /// The most criteria that one sort may have. Each costs a value per hit.
-    pub const MAX_CRITERIA: usize = 64;
+    pub(crate) const MAX_CRITERIA: usize = 64;
     const MAX_ORIGINS: usize = 1024;
 
     /// Reads the value of `sort`. The result is empty for the default order, by falling score, however it was spelled.

@@ -25,7 +25,7 @@ pub enum Grid {
 
 impl Grid {
     pub const MAX_GEOHASH: u8 = 12;
-    pub const MAX_ZOOM: u8 = 29;
+    pub(crate) const MAX_ZOOM: u8 = 29;
 
     /// Reads a `precision`: a length of hash, or a distance that the cells must be no larger than.
     pub fn geohash(precision: &Value) -> Result<Self> {

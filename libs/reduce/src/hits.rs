@@ -136,7 +136,7 @@ impl Summary {
     }
 
     /// The total that a response shows, and whether it is exact.
-    pub fn shown_total(&self, track: TrackTotal) -> Option<(u64, bool)> {
+    pub(crate) fn shown_total(&self, track: TrackTotal) -> Option<(u64, bool)> {
         let limit = track.limit();
         (track != TrackTotal::Off).then_some((self.total.min(limit), self.total <= limit && !self.total_is_lower_bound))
     }

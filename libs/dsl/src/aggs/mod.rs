@@ -43,11 +43,11 @@ pub use terms::{MultiTerms, Ranking, RareTerms, Selection, Selections, Terms};
 use crate::query::Query;
 
 /// The most aggregations in a request, at all levels together.
-pub const MAX_AGGREGATIONS: usize = 4_096;
+pub(crate) const MAX_AGGREGATIONS: usize = 4_096;
 /// The most levels of aggregations within aggregations.
 pub const MAX_DEPTH: usize = 32;
 /// The most fields in one `composite`, `multi_terms` or `matrix_stats`.
-pub const MAX_SOURCES: usize = 128;
+pub(crate) const MAX_SOURCES: usize = 128;
 
 /// The top-level aggregations of a request.
 #[derive(Clone, Debug, Default)]
@@ -145,7 +145,7 @@ pub enum Kind {
 
 impl Kind {
     /// Whether it has exactly one bucket, which an order's path may then go through.
-    pub fn is_single_bucket(&self) -> bool {
+    pub(crate) fn is_single_bucket(&self) -> bool {
         matches!(self, Self::Filter(_) | Self::Missing(_) | Self::Scope(_) | Self::Sampler(_))
     }
 

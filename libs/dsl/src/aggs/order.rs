@@ -165,7 +165,7 @@ impl Kind {
         }
     }
 
-    pub fn has_named_measures(&self) -> bool {
+    pub(crate) fn has_named_measures(&self) -> bool {
         matches!(self, Self::Metric(_, Metric::Stats | Metric::ExtendedStats { .. } | Metric::Percentiles(_)))
     }
 }
