@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use jiter::Peek;
+use shoal_model::java::parse_boolean;
 use shoal_model::{Error, Result};
 use shoal_source::FetchSource;
 
 use super::batch::{Address, Verb};
 use super::tokens::{Keys, Tokens, parse_long, token_name};
-use crate::http::{Charge, parse_bool, parse_json};
+use crate::http::{Charge, parse_json};
 
 const KEYS: &[&str; 13] = &[
     "_index",
@@ -96,7 +97,7 @@ impl<'a> ActionLine<'a> {
             "if_seq_no" => address.conditions.set_seq_no(parse_long(value)?)?,
             "if_primary_term" => address.conditions.set_term(parse_long(value)?)?,
             "retry_on_conflict" => self.retry_on_conflict = parse_long(value)?,
-            "require_alias" => address.require_alias = parse_bool(value)?,
+            "require_alias" => address.require_alias = parse_boolean(value)?,
             "pipeline" => address.pipeline = Some(value.into()),
             // Log shippers still send `_type`, and only `index` has an `op_type` to change.
             _ => {}

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use bytes::Bytes;
 use jiter::Peek;
 use shoal_dsl::json::did_you_mean;
+use shoal_model::java::parse_boolean;
 use shoal_model::{Error, ErrorKind, Result, Script};
 use shoal_rpc::documents::{Action, Update};
 use shoal_source::FetchSource;
 
 use super::conditions::Conditions;
 use super::tokens::{Keys, Tokens, parse_long, token_name};
-use crate::http::{Charge, parse_bool, parse_json};
+use crate::http::{Charge, parse_json};
 
 const KEYS: &[&str; 9] = &[
     "doc",
@@ -81,12 +82,12 @@ impl UpdateSpec {
         match key {
             "doc" => self.doc = Some(tokens.shared_raw(peek)?),
             "upsert" => self.upsert = Some(tokens.shared_raw(peek)?),
-            "doc_as_upsert" => self.doc_as_upsert = parse_bool(&tokens.scalar(peek)?)?,
-            "detect_noop" => self.always_writes = !parse_bool(&tokens.scalar(peek)?)?,
+            "doc_as_upsert" => self.doc_as_upsert = parse_boolean(&tokens.scalar(peek)?)?,
+            "detect_noop" => self.always_writes = !parse_boolean(&tokens.scalar(peek)?)?,
             "_source" => self.fetch = Some(Arc::new(FetchSource::from_json(&parse_json(tokens.raw(peek)?, charge)?)?)),
             "if_seq_no" => conditions.set_seq_no(parse_long(&tokens.scalar(peek)?)?)?,
             "if_primary_term" => conditions.set_term(parse_long(&tokens.scalar(peek)?)?)?,
-            "scripted_upsert" => self.scripted_upsert = parse_bool(&tokens.scalar(peek)?)?,
+            "scripted_upsert" => self.scripted_upsert = parse_boolean(&tokens.scalar(peek)?)?,
             _ => self.script = Some(Script::parse(&parse_json(tokens.raw(peek)?, charge)?)?),
         }
         Ok(())

@@ -25,7 +25,7 @@ pub(crate) use dispatch::answer;
 pub(crate) use errors::error_body;
 pub(crate) use hyper::Method;
 pub(crate) use json::parse as parse_json;
-pub(crate) use params::{Params, parse_bool};
+pub(crate) use params::Params;
 pub(crate) use refused::routes as refused_routes;
 pub(crate) use request::Request;
 pub(crate) use response::Response;

@@ -4,6 +4,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use shoal_model::java::parse_boolean;
 use shoal_model::units::{not_a_number, parse_time};
 use shoal_model::{Error, Result};
 use shoal_source::FetchSource;
@@ -53,7 +54,7 @@ impl Params {
 
     /// A name without a value, as in `?pretty`, is true.
     pub fn bool(&self, name: &str) -> Result<Option<bool>> {
-        self.get(name).map(|text| if text.is_empty() { Ok(true) } else { parse_bool(text) }).transpose()
+        self.get(name).map(|text| if text.is_empty() { Ok(true) } else { parse_boolean(text) }).transpose()
     }
 
     pub fn flag(&self, name: &str, default: bool) -> Result<bool> {
@@ -103,10 +104,4 @@ impl Params {
                 .caused_by(not_a_number(text))
         })
     }
-}
-
-pub(crate) fn parse_bool(text: &str) -> Result<bool> {
-    text.parse().map_err(|_| {
-        Error::illegal_argument(format!("Failed to parse value [{text}] as only [true] or [false] are allowed."))
-    })
 }

@@ -1,9 +1,10 @@
 //! Reading a request's object key by key, as leniently as OpenSearch does, and refusing what is left.
 
 use serde_json::{Map, Value};
+use shoal_model::java::parse_boolean;
 use shoal_model::{Error, Result};
 
-use crate::http::{Params, parse_bool};
+use crate::http::Params;
 use crate::resolve::IndexOptions;
 
 /// Each is held against every index or setting.
@@ -30,7 +31,7 @@ impl Body {
 
     pub fn flag(&mut self, key: &str, default: bool) -> Result<bool> {
         let refuse = |cause| Error::illegal_argument(format!("Could not convert [{key}] to boolean")).caused_by(cause);
-        self.text(key)?.map_or(Ok(default), |text| parse_bool(&text).map_err(refuse))
+        self.text(key)?.map_or(Ok(default), |text| parse_boolean(&text).map_err(refuse))
     }
 
     /// An array, or a string with commas.

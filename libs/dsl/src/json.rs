@@ -5,6 +5,8 @@
 use std::borrow::Cow;
 
 use serde_json::{Map, Value};
+use shoal_model::java::parse_boolean;
+use shoal_model::units::not_a_number;
 use shoal_model::{Error, ErrorKind, Result};
 
 pub type Object = Map<String, Value>;
@@ -115,9 +117,7 @@ pub fn strings(name: &str, value: &Value) -> Result<Vec<String>> {
 pub fn boolean(name: &str, value: &Value) -> Result<bool> {
     match value {
         Value::Bool(flag) => Ok(*flag),
-        Value::String(text) => text.parse().map_err(|_| {
-            Error::illegal_argument(format!("Failed to parse value [{text}] as only [true] or [false] are allowed."))
-        }),
+        Value::String(text) => parse_boolean(text),
         _ => Err(expected("a boolean", name, value)),
     }
 }
@@ -153,10 +153,6 @@ pub fn integer(name: &str, value: &Value) -> Result<i32> {
 
 fn out_of_range(value: &Value, kind: &str) -> Error {
     Error::illegal_argument(format!("Value [{}] is out of range for {kind}", scalar_text(value).unwrap_or_default()))
-}
-
-pub fn not_a_number(text: &str) -> Error {
-    Error::new(ErrorKind::NumberFormat, format!("For input string: \"{text}\""))
 }
 
 /// Rust also reads `inf` and `nan`, which Java does not.

@@ -17,6 +17,7 @@ pub use distance::{DistanceType, DistanceUnit};
 pub use grid::Grid;
 pub use point::GeoPoint;
 pub use shape::{Geometry, Relation, Shape, ShapeFilter, ShapeOptions};
+use shoal_model::units::not_a_number;
 use shoal_model::{Error, ErrorKind, Result};
 
 fn fault(reason: impl Into<String>) -> Error {
@@ -24,7 +25,7 @@ fn fault(reason: impl Into<String>) -> Error {
 }
 
 fn parse_number(text: &str) -> Result<f64> {
-    text.trim().parse().map_err(|_| Error::new(ErrorKind::NumberFormat, format!("For input string: \"{text}\"")))
+    text.trim().parse().map_err(|_| not_a_number(text))
 }
 
 /// A number, or a string that holds one.

@@ -11,6 +11,7 @@ mod glob;
 mod history;
 mod ids;
 mod index;
+pub mod java;
 mod names;
 mod record;
 pub mod recycled;

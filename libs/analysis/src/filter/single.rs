@@ -4,7 +4,8 @@ use std::cmp::Reverse;
 
 use foldhash::HashMap;
 use shoal_jregex::Pattern;
-use shoal_model::{Error, ErrorKind, Result};
+use shoal_model::units::not_a_number;
+use shoal_model::{Error, Result};
 
 use super::Filter;
 use crate::definition::{Definition, INT_MAX};
@@ -125,10 +126,6 @@ pub(super) fn pattern_capture(definition: &mut Definition) -> Result<Filter> {
         }
         groups.into_iter().try_for_each(|(_, range)| sink(Token { term: &token.term[range], ..token }))
     }))
-}
-
-fn not_a_number(text: &str) -> Error {
-    Error::new(ErrorKind::NumberFormat, format!("For input string: \"{text}\""))
 }
 
 pub(super) fn delimited_payload(definition: &mut Definition) -> Result<Filter> {

@@ -1,8 +1,7 @@
 //! How many optional clauses must match.
 
 use shoal_model::Result;
-
-use crate::json;
+use shoal_model::units::not_a_number;
 
 /// `3`, `-1`, `75%`, `-25%`, or steps such as `2<-25% 9<-3`: above so many clauses, this many.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -43,5 +42,5 @@ fn count_or_share(spec: &str, optional: i64) -> Result<i64> {
 }
 
 fn integer(text: &str) -> Result<i64> {
-    text.parse::<i32>().map(i64::from).map_err(|_| json::not_a_number(text))
+    text.parse::<i32>().map(i64::from).map_err(|_| not_a_number(text))
 }

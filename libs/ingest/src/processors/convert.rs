@@ -1,8 +1,8 @@
 //! `convert`, which reads numbers as Java does.
 
 use std::net::IpAddr;
-use std::str::FromStr;
 
+use shoal_model::java::try_parse_float;
 use shoal_model::{Error, Result};
 use shoal_script::Value;
 
@@ -67,21 +67,12 @@ pub(super) fn long(text: &str) -> Option<Value> {
     whole(text).map(Value::Long)
 }
 
-pub(super) fn decimal<T: FromStr>(text: &str) -> Option<T> {
-    let text = text.trim_matches(|c| c <= ' ');
-    match text.trim_start_matches(['+', '-']) {
-        "NaN" | "Infinity" => text.parse().ok(),
-        digits if digits.starts_with(char::is_alphabetic) => None,
-        _ => text.strip_suffix(['f', 'F', 'd', 'D']).unwrap_or(text).parse().ok(),
-    }
-}
-
 pub(super) fn float(text: &str) -> Option<Value> {
-    decimal(text).map(Value::Float)
+    try_parse_float(text).map(Value::Float)
 }
 
 pub(super) fn double(text: &str) -> Option<Value> {
-    decimal(text).map(Value::Double)
+    try_parse_float(text).map(Value::Double)
 }
 
 fn boolean(text: &str) -> Option<Value> {

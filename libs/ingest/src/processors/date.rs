@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use shoal_dates::civil::Date;
 use shoal_dates::{DateFormat, Locale, Zone};
-use shoal_model::{Error, Result, chance};
+use shoal_model::{Error, Result, chance, java};
 
-use super::{Processor, convert};
+use super::Processor;
 use crate::Document;
 use crate::config::{Compiler, Config};
 use crate::template::Text;
@@ -52,7 +52,7 @@ impl Reader {
         };
         match self {
             Self::Seconds => {
-                counted(convert::decimal::<f64>(text).filter(|it| it.is_finite()).map(|it| (it * 1e3) as i64))
+                counted(java::try_parse_float::<f64>(text).filter(|it| it.is_finite()).map(|it| (it * 1e3) as i64))
             }
             Self::Millis => counted(text.parse().ok()),
             Self::Tai64n => counted(tai64n(text.strip_prefix('@').unwrap_or(text))),

@@ -1,10 +1,12 @@
 //! Values as Java reads and prints them. It decides what OpenSearch accepts, and which term a number in a query is.
 
 use std::borrow::Cow;
-use std::fmt::{Debug, LowerExp};
 use std::str::FromStr;
 
 use serde_json::Value;
+pub use shoal_model::java::float_text;
+pub(crate) use shoal_model::java::{parse_boolean, try_parse_float};
+pub(crate) use shoal_model::units::not_a_number;
 use shoal_model::{Error, ErrorKind, Result};
 
 /// A JSON value's `toString`.
@@ -22,45 +24,11 @@ pub fn text(value: &Value) -> Cow<'_, str> {
     .into()
 }
 
-/// `Double.toString` or `Float.toString`.
-pub fn float_text<T: Copy + Debug + LowerExp + Into<f64>>(value: T) -> String {
-    let magnitude = value.into().abs();
-    if magnitude == 0.0 || (1e-3..1e7).contains(&magnitude) {
-        return format!("{value:?}");
-    }
-    let scientific = format!("{value:e}");
-    match scientific.split_once('e') {
-        Some((digits, exponent)) if digits.contains('.') => format!("{digits}E{exponent}"),
-        Some((digit, exponent)) => format!("{digit}.0E{exponent}"),
-        None => scientific.replace("inf", "Infinity"),
-    }
-}
-
-/// `Double.parseDouble` or `Float.parseFloat`, without their hexadecimal form.
+/// [`try_parse_float`], with Java's errors.
 pub fn parse_float<T: FromStr>(text: &str) -> Result<T> {
     try_parse_float(text).ok_or_else(|| match text.trim() {
         "" => Error::new(ErrorKind::NumberFormat, "empty String"),
         text => not_a_number(text),
-    })
-}
-
-pub(crate) fn try_parse_float<T: FromStr>(text: &str) -> Option<T> {
-    let text = text.trim_matches(|c| c <= ' ');
-    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
-    match unsigned.as_bytes() {
-        b"NaN" | b"Infinity" => text.parse().ok(),
-        [b'0'..=b'9' | b'.', ..] => text.strip_suffix(['f', 'F', 'd', 'D']).unwrap_or(text).parse().ok(),
-        _ => None,
-    }
-}
-
-pub(crate) fn not_a_number(text: &str) -> Error {
-    Error::new(ErrorKind::NumberFormat, format!("For input string: \"{text}\""))
-}
-
-pub(crate) fn parse_boolean(text: &str) -> Result<bool> {
-    text.parse().map_err(|_| {
-        Error::illegal_argument(format!("Failed to parse value [{text}] as only [true] or [false] are allowed."))
     })
 }
 

@@ -6,6 +6,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 use serde::{Deserialize, Serialize};
 use shoal_dates::{DateFormat, Zone};
+use shoal_model::java::float_text;
 
 use super::{DecimalFormat, Key, Real};
 
@@ -31,7 +32,7 @@ impl Format {
 
     pub(super) fn double(&self, value: f64) -> String {
         match self {
-            Self::Raw | Self::Unsigned | Self::Ip | Self::Binary => java_double(value),
+            Self::Raw | Self::Unsigned | Self::Ip | Self::Binary => float_text(value),
             Self::Boolean => (value != 0.0).to_string(),
             Self::Date(format, zone) => format.format(value as i64, zone),
             Self::Decimal(format) => format.double(value),
@@ -64,21 +65,4 @@ impl Format {
 
 pub(super) fn address(bits: u128) -> String {
     Ipv6Addr::from(bits).to_canonical().to_string()
-}
-
-/// Whether Java writes this double with no exponent, as Rust does.
-pub(super) fn is_plain(value: f64) -> bool {
-    value == 0.0 || (1e-3..1e7).contains(&value.abs())
-}
-
-/// As Java's `Double.toString` writes it. Clients see this text in keys.
-pub(super) fn java_double(value: f64) -> String {
-    if value.is_infinite() {
-        return if value > 0.0 { "Infinity" } else { "-Infinity" }.to_owned();
-    }
-    if is_plain(value) || value.is_nan() {
-        return format!("{value:?}");
-    }
-    let text = format!("{value:E}");
-    if text.contains('.') { text } else { text.replace('E', ".0E") }
 }

@@ -1,13 +1,14 @@
 //! The sketches against exact computations, and number formats against OpenSearch's output.
 
-use super::format::java_double;
+use shoal_model::java::float_text;
+
 use super::*;
 
 #[test]
 fn doubles_are_spelled_as_in_java() {
     let values = [0.0, -1.5, 0.001, 1e-4, 9_999_999.0, 1e7, 1_583_643_600_000.0, f64::NEG_INFINITY];
     let texts = ["0.0", "-1.5", "0.001", "1.0E-4", "9999999.0", "1.0E7", "1.5836436E12", "-Infinity"];
-    assert_eq!(values.map(java_double), texts);
+    assert_eq!(values.map(float_text), texts);
 }
 
 #[test]

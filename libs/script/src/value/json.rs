@@ -3,8 +3,9 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map as Members, Value as Json, json};
 use shoal_model::Result;
+use shoal_model::java::float_text;
 
-use super::{Kind, ListKind, Value, float_text};
+use super::{Kind, ListKind, Value};
 use crate::fault::{Fault, Flow};
 use crate::meter::{self, Charge};
 

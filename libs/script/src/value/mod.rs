@@ -18,7 +18,7 @@ pub(crate) use list::{Items, List, ListKind};
 pub(crate) use map::{Map, Order};
 pub(crate) use object::{Callable, Kind, Object, View};
 use shoal_model::{Error, Result};
-pub(crate) use text::{Buffer, Text, float_text};
+pub(crate) use text::{Buffer, Text};
 
 use crate::fault::{Fault, Flow};
 use crate::library::{Form, Moment};

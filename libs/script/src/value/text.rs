@@ -1,10 +1,11 @@
 //! Strings, and values as Java prints them.
 
 use std::cell::OnceCell;
-use std::fmt::{Debug, LowerExp};
 use std::hash::{BuildHasher, RandomState};
 use std::ops::Deref;
 use std::sync::LazyLock;
+
+use shoal_model::java::float_text;
 
 use super::{Kind, ListKind, Object, Value};
 use crate::fault::{Fault, Flow};
@@ -198,17 +199,5 @@ impl Value {
         let mut buffer = Buffer::default();
         buffer.print(self)?;
         Ok(buffer.text)
-    }
-}
-
-/// `Double.toString` or `Float.toString`.
-pub(crate) fn float_text<T: Copy + Debug + LowerExp + Into<f64>>(value: T) -> String {
-    match value.into().abs() {
-        f64::INFINITY => format!("{value:?}").replace("inf", "Infinity"),
-        size if size == 0.0 || size.is_nan() || (1e-3..1e7).contains(&size) => format!("{value:?}"),
-        _ => {
-            let text = format!("{value:e}");
-            text.replace('e', if text.contains('.') { "E" } else { ".0E" })
-        }
     }
 }

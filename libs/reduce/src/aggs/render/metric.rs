@@ -1,9 +1,9 @@
 //! Writes metrics, and what pipelines computed.
 
 use shoal_dsl::aggs::{Kind, MatrixStats, Measure, Metric, Stat, Step, Summary};
+use shoal_model::java::float_text;
 
 use super::writer::Writer;
-use crate::aggs::format::java_double;
 use crate::aggs::pipeline::{Computed, Outcome};
 use crate::aggs::{Centroid, Format, Hits, Matrix, Partial, Stats};
 use crate::write_real;
@@ -153,7 +153,7 @@ fn percentiles(out: &mut Writer, percents: &[f64], found: &[f64], keyed: bool, f
     for (position, &percent) in percents.iter().enumerate() {
         let found = found.get(position).copied().filter(|found| !found.is_nan());
         if keyed {
-            value(out, &java_double(percent), found, format);
+            value(out, &float_text(percent), found, format);
         } else {
             out.open_member(None);
             out.key("key").double(percent);

@@ -1,8 +1,8 @@
 //! JSON, written straight to bytes.
 
 use serde_json::Value;
+use shoal_model::java::{float_text, is_plain};
 
-use crate::aggs::format::{is_plain, java_double};
 use crate::write_real;
 
 /// Puts in the commas.
@@ -60,7 +60,7 @@ impl Writer<'_> {
         if is_plain(value) || !value.is_finite() {
             write_real(self.0, value);
         } else {
-            self.0.extend_from_slice(java_double(value).as_bytes());
+            self.0.extend_from_slice(float_text(value).as_bytes());
         }
     }
 
