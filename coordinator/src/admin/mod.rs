@@ -35,7 +35,7 @@ use std::time::SystemTime;
 
 pub(crate) use maintenance::on_primaries;
 use serde_json::{Map, Value};
-use shoal_model::{Access, ClusterState, Error, IndexMeta, Result};
+use shoal_model::{ClusterState, Error, IndexMeta, Result};
 
 use crate::Coordinator;
 use crate::http::{Request, Response, Route};
@@ -94,11 +94,8 @@ pub(crate) fn named_indices(
     Ok(targets.into_iter().map(|target| target.index).collect())
 }
 
-/// The indices that the path names, if no block hides their metadata.
 fn readable_indices(state: &ClusterState, request: &Request) -> Result<Vec<Arc<IndexMeta>>> {
-    let indices = named_indices(state, request, IndexOptions::STRICT)?;
-    indices.iter().try_for_each(|index| index.check_block(Access::ReadMetadata))?;
-    Ok(indices)
+    broadcast::reportable(state, request, IndexOptions::STRICT)
 }
 
 /// Wildcards may be forbidden to what deletes, closes or blocks indices.

@@ -12,12 +12,12 @@ use shoal_rpc::search::{ContextId, OpenPoint, PointReport, Release, ShardTarget}
 
 use super::failures::Shards;
 use super::fan_out::{Batch, Copies, Routes};
-use super::request::now_millis;
 use super::scope::{Scope, whole_shard};
 use super::scroll::{ids_in, release};
 use super::scroll_id::{Contexts, Part};
 use super::{check_keep_alive, lookup};
 use crate::Coordinator;
+use crate::admin::now_millis;
 use crate::http::{Request, Response};
 use crate::security::permit::Permit;
 

@@ -1,7 +1,7 @@
 //! One search, from its body to its answer.
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use serde_json::Value;
 use shoal_dsl::json::Object;
@@ -19,6 +19,7 @@ use super::scope::{Scope, sliced};
 use super::scroll_id::Part;
 use super::{expand, lookup};
 use crate::Coordinator;
+use crate::admin::now_millis;
 use crate::http::{Charge, Params};
 use crate::placement::is_copy_fault;
 use crate::resolve::IndexOptions;
@@ -174,10 +175,6 @@ impl Search {
             && source.query.is_some()
             && !source.aggregations.as_ref().is_some_and(|aggregations| aggregations.needs_every_shard())
     }
-}
-
-pub(super) fn now_millis() -> i64 {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as i64
 }
 
 struct Phases<'a> {

@@ -8,20 +8,9 @@ use serde_json::{Map, Value};
 use shoal_model::java::parse_boolean;
 use shoal_model::units::not_a_number;
 use shoal_model::{Error, ErrorKind, Result};
+pub use shoal_source::{token_name as token, unknown_key};
 
 pub type Object = Map<String, Value>;
-
-/// What OpenSearch's errors call the first token of a value.
-pub fn token(value: &Value) -> &'static str {
-    match value {
-        Value::Null => "VALUE_NULL",
-        Value::Bool(_) => "VALUE_BOOLEAN",
-        Value::Number(_) => "VALUE_NUMBER",
-        Value::String(_) => "VALUE_STRING",
-        Value::Array(_) => "START_ARRAY",
-        Value::Object(_) => "START_OBJECT",
-    }
-}
 
 /// A string, number or boolean.
 pub fn is_scalar(value: &Value) -> bool {
@@ -71,11 +60,6 @@ pub fn did_you_mean<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -
 /// `[owner] failed to parse field [key]`, with its cause.
 pub fn failed_field(owner: &str, key: &str, cause: Error) -> Error {
     Error::new(ErrorKind::XContentParse, format!("[{owner}] failed to parse field [{key}]")).caused_by(cause)
-}
-
-/// `Unknown key for a VALUE_STRING in [key].`
-pub fn unknown_key(key: &str, value: &Value) -> Error {
-    Error::parsing(format!("Unknown key for a {} in [{key}].", token(value)))
 }
 
 /// `[owner] key doesn't support values of type: START_ARRAY`

@@ -3,7 +3,7 @@
 use serde_json::Value;
 use shoal_model::{Error, Result};
 
-use crate::{SourceFilter, token_name};
+use crate::{SourceFilter, unknown_key};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum FetchSource {
@@ -48,8 +48,4 @@ impl From<SourceFilter> for FetchSource {
 fn patterns<'a>(key: &str, value: &'a Value) -> Result<Vec<&'a str>> {
     let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
     values.iter().map(|value| value.as_str().ok_or_else(|| unknown_key(key, value))).collect()
-}
-
-fn unknown_key(key: &str, value: &Value) -> Error {
-    Error::parsing(format!("Unknown key for a {} in [{key}].", token_name(value)))
 }

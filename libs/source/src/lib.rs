@@ -12,7 +12,7 @@ pub use fetch::FetchSource;
 pub use filter::SourceFilter;
 pub use merge::{Merged, merge};
 pub use path_filter::PathFilter;
-pub use read::{MAX_DOCUMENT_DEPTH, duplicate_key, syntax_error, token_name, too_deep};
+pub use read::{MAX_DOCUMENT_DEPTH, duplicate_key, syntax_error, token_name, too_deep, unknown_key};
 pub use shoal_model::glob;
 pub use write::{pretty, write_string};
 

@@ -50,6 +50,11 @@ pub fn token_name(value: &Value) -> &'static str {
     }
 }
 
+/// `Unknown key for a VALUE_STRING in [key].`
+pub fn unknown_key(key: &str, value: &Value) -> Error {
+    Error::parsing(format!("Unknown key for a {} in [{key}].", token_name(value)))
+}
+
 pub(crate) struct Key<'a> {
     /// As written, quotes included.
     pub quoted: &'a [u8],

@@ -54,7 +54,7 @@ fn not_created(cause: Error) -> Error {
     refused(format!("failed to create query: {}", cause.reason())).caused_by(cause)
 }
 
-fn refused(reason: String) -> Error {
+pub(crate) fn refused(reason: String) -> Error {
     Error::new(ErrorKind::QueryShard, reason)
 }
 

@@ -13,6 +13,7 @@ use shoal_rows::{FieldId, FrequencyFilter};
 use super::computed::{Objects, Source};
 use super::number::{NumberSort, Shown};
 use crate::ShardContext;
+use crate::compile::refused;
 use crate::scripts::{Program, Purpose};
 
 /// Of a `_shard_doc`, below the number of the shard.
@@ -184,10 +185,6 @@ impl<'a> Criterion<'a> {
                 .caused_by(cause),
         })
     }
-}
-
-fn refused(reason: String) -> Error {
-    Error::new(ErrorKind::QueryShard, reason)
 }
 
 /// A field of the type that `unmapped_type` names.
