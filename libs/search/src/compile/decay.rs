@@ -10,7 +10,8 @@ use shoal_rows::FieldId;
 use shoal_segment::Segment;
 
 use super::Compiler;
-use super::functions::{Function, Number, OfValue, duration_nanos, reader};
+use super::functions::Function;
+use super::numbers::{Number, OfValue, duration_nanos, reader};
 use crate::rule::Sieve;
 use crate::window::MISS;
 

@@ -12,8 +12,8 @@ use shoal_rows::{FieldId, sortable};
 use shoal_segment::Segment;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::functions::{Number, duration_nanos};
 use super::geo::AnyValue;
+use super::numbers::{Number, duration_nanos};
 use super::{Compiler, refused};
 use crate::expr::{Expr, Occur};
 use crate::pattern::with_prefix;

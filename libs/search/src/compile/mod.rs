@@ -6,13 +6,15 @@ mod full_text;
 mod functions;
 mod geo;
 mod graph;
+mod intervals;
 mod joins;
 mod like;
 mod multi_field;
+mod numbers;
 mod patterns;
 mod percolate;
 mod phrases;
-mod positional;
+mod spans;
 mod strings;
 mod term_level;
 
