@@ -22,7 +22,6 @@ pub use blobs::{blob_id, parts};
 pub use catalog::{Catalog, Entry, KEEP_ALIVE_EVERY, Pending};
 pub use contents::{IndexSummary, Listing, Manifest, ShardFailure, State, StoredIndex, Summary};
 pub use host::set_allowed_dirs;
-pub use settings::check_settings;
 use shoal_bucket::Bucket;
 use shoal_model::{Error, ErrorKind, Result};
 

@@ -34,11 +34,6 @@ pub struct Tuning {
     pub restore_rate: Option<u64>,
 }
 
-/// Checks all that does not depend on the node.
-pub fn check_settings(spec: &RepositorySpec) -> Result<()> {
-    parse(spec).map(drop)
-}
-
 pub fn parse(spec: &RepositorySpec) -> Result<(Location, Tuning)> {
     if let Some(secret) = SECRETS.iter().find(|secret| spec.settings.contains_key(**secret)) {
         return Err(Error::illegal_argument(format!(

@@ -319,8 +319,9 @@ fn settings_that_are_secret_unknown_or_wrong_are_refused_by_name_alone() {
     ];
     for (kind, name, value, expected) in cases {
         let settings = [("bucket", "b"), (name, value)].map(|(name, value)| (name.to_owned(), value.to_owned())).into();
-        let error =
-            crate::check_settings(&RepositorySpec { name: "r".into(), kind: kind.into(), settings }).unwrap_err();
+        let error = crate::settings::parse(&RepositorySpec { name: "r".into(), kind: kind.into(), settings })
+            .map(drop)
+            .unwrap_err();
         assert!(error.reason().contains(expected) && !error.to_string().contains("hunter2"), "{error}");
     }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use shoal_model::{Result, SeqNo};
 use shoal_rows::FieldId;
 
-use crate::{Column, DocId, DocSet, LiveSegment, Segment};
+use crate::{Column, DocId, DocSet, Segment};
 
 impl Segment {
     /// The documents that are not nested children, deleted ones included. `None` if that is all of them.
@@ -47,19 +47,5 @@ impl Segment {
                 if order.seq_no(root_of(middle)) < Some(seq_no) { (middle + 1, end) } else { (first, middle) };
         }
         Ok(first)
-    }
-}
-
-impl LiveSegment {
-    /// Unlike [`Self::live_docs`], it leaves nested children out.
-    #[cfg(test)]
-    pub(crate) fn live_roots(&self) -> Result<u32> {
-        Ok(match (self.segment.roots()?, &self.deleted) {
-            (None, _) => self.live_docs(),
-            (Some(roots), None) => roots.len(),
-            (Some(roots), Some(deleted)) => {
-                roots.words().iter().zip(deleted.words()).map(|(roots, deleted)| (roots & !deleted).count_ones()).sum()
-            }
-        })
     }
 }

@@ -35,8 +35,10 @@ fn an_operation_s_children_are_found_deleted_and_merged_with_it() {
     for doc in [2, 6].into_iter().flat_map(|seq_no| segment.written_by(SeqNo(seq_no)).unwrap().unwrap()) {
         deleted.insert(doc);
     }
+    let words = segment.roots().unwrap().unwrap().words().iter().zip(deleted.words());
+    let live_roots: u32 = words.map(|(roots, deleted)| (roots & !deleted).count_ones()).sum();
     let live = LiveSegment { segment, deleted: Some(Arc::new(deleted)) };
-    assert_eq!((live.live_roots(), live.live_docs()), (Ok(5), 1269));
+    assert_eq!((live_roots, live.live_docs()), (5, 1269));
 
     let mut bytes = Vec::new();
     merge(&[live], &mut bytes).unwrap();
