@@ -25,12 +25,24 @@ jobs:
         with:
           persist-credentials: false
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - uses: actions/setup-node@v5
+        with:
+          node-version: "24"
+      # deploy/find-program fetches what the runner lacks, from apt's lists or with micromamba.
+      - run: sudo apt-get update
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
       - uses: actions/cache@v4
         with:
           path: |
             ~/.cargo/registry
             target
           key: ${{ runner.os }}-${{ env.RUSTUP_TOOLCHAIN }}-${{ hashFiles('Cargo.lock') }}
-      # The fault test makes user and network namespaces of its own.
+      # The fault test and the manual's examples make user and network namespaces of their own.
       - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/check
+      - run: SHOAL=target/debug/shoal e2e/manual/run
