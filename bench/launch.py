@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import os
 import re
 import subprocess
 import tempfile
@@ -16,6 +17,7 @@ from server import Server
 from workloads import INDEX, LOGS
 
 ROOT = Path(__file__).resolve().parents[1]
+CLUSTER_PORT = 19200
 
 
 def arguments(description: str | None) -> argparse.ArgumentParser:
@@ -45,6 +47,20 @@ def shoal(command: Sequence[str | Path], data: Path, *settings: str) -> Iterator
             yield Server(("127.0.0.1", int(port[1])), process.pid, data)
         finally:
             process.terminate()
+
+
+@contextlib.contextmanager
+def local_cluster(binary: Path) -> Iterator[Server]:
+    settings = {"SHOAL": str(binary), "DATA_NODES": "2", "PORT": str(CLUSTER_PORT)}
+    with directory() as data:
+        command = [ROOT / "deploy/local-cluster", data]
+        with subprocess.Popen(command, env=os.environ | settings, stdout=subprocess.PIPE) as process:
+            try:
+                if not (process.stdout and process.stdout.readline()):
+                    raise SystemExit("the cluster did not start")
+                yield Server(("127.0.0.1", CLUSTER_PORT), process.pid, data)
+            finally:
+                process.terminate()
 
 
 def load_logs(server: Server, corpus: corpora.Corpus, shards: int = 1, clients: int = measure.CLIENTS) -> float:
