@@ -130,6 +130,18 @@ tests:
         exp_alerts:
           - exp_labels: {search_cluster: bad, severity: warning}
             exp_annotations: {summary: "The etcd of bad takes over a second to commit."}
+  - name: ShoalRiverBehind
+    interval: 1m
+    input_series:
+      - {series: 'shoal_river_lag_milliseconds{search_cluster="bad"}', values: 0+60000x25}
+      - {series: 'shoal_river_lag_milliseconds{search_cluster="good"}', values: 1000x25}
+    alert_rule_test:
+      - {alertname: ShoalRiverBehind, eval_time: 15m}
+      - alertname: ShoalRiverBehind
+        eval_time: 22m
+        exp_alerts:
+          - exp_labels: {search_cluster: bad, severity: warning}
+            exp_annotations: {summary: "A river of bad has not been in step with its source for 15 minutes. Ask _river."}
   - name: ShoalOperatorHasNoLeader
     interval: 1m
     input_series:

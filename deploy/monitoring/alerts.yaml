@@ -58,6 +58,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The etcd of {{ $labels.search_cluster }} takes over a second to commit."
+      - alert: ShoalRiverBehind
+        expr: max by (namespace, search_cluster) (shoal_river_lag_milliseconds) > 900000
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "A river of {{ $labels.search_cluster }} has not been in step with its source for 15 minutes. Ask _river."
       - alert: ShoalOperatorHasNoLeader
         expr: max by (namespace) (shoal_operator_leader or up{role="operator"} * 0) == 0
         for: 5m
