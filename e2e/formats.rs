@@ -21,6 +21,10 @@ fn every_stored_format_opens_whole() {
         check(&server);
         server.call("POST /_recycle_bin/wrecks/_restore").has_status(200);
         server.call("GET /wrecks/_doc/1?routing=reef").ok(json!({"_version": 1, "_primary_term": 1001}));
+        let river = server.call("GET /_river/echo").ok(json!({"status": {"state": "paused", "written": 601}}));
+        let since = json!({"since": river["status"]["position"]["cursor"]});
+        assert_eq!(server.send("POST /boats/_changes", since)["changes"].as_array().unwrap().len(), 3);
+        server.send("PUT /echo/_doc/1", json!({})).has_status(403).mentions("read-only follower");
         server.call("POST /boats/_forcemerge?max_num_segments=1").ok(json!({"_shards": {"failed": 0}}));
         check(&server);
     }

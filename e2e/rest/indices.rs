@@ -13,7 +13,7 @@ fn an_index_is_created_described_and_deleted() {
     server.send("PUT /books", &settings).fails(400, "resource_already_exists_exception");
     server.call("PUT /Books").fails(400, "invalid_index_name_exception");
     server.call("GET /books/_settings").ok(json!({"books": {"settings": {"index": {"number_of_shards": "3"}}}}));
-    server.send("PUT /books/_settings", json!({"number_of_shards": 4})).fails(400, "illegal_argument_exception");
+    server.send("PUT /books/_settings", json!({"routing_partition_size": 2})).fails(400, "illegal_argument_exception");
     server.call("GET /_cluster/health").ok(json!({"status": "green", "active_primary_shards": 3}));
 
     server.fill("books", [json!({}), json!({})]);
@@ -73,6 +73,7 @@ fn segments_merge_in_the_background_and_on_request() {
     server.call("GET /books/_stats").ok(json!({"_all": {"primaries": {
         "docs": {"count": 30, "deleted": 0}, "segments": {"count": 1}, "translog": {"uncommitted_operations": 0},
     }}}));
+    server.send("PUT /books/_settings", json!({"changes.retention": "0s"})).has_status(200);
     eventually("the merged segments are deleted", || (server.files("seg").len() == 1).then_some(()));
 }
 
