@@ -84,6 +84,7 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                   replicas:
                     default: 2
+                    description: How many pods.
                     format: int32
                     maximum: 1000.0
                     minimum: 1.0
@@ -96,12 +97,14 @@ spec:
                         additionalProperties:
                           pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP])?$
                           x-kubernetes-int-or-string: true
+                        description: As for a container.
                         nullable: true
                         type: object
                       requests:
                         additionalProperties:
                           pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP])?$
                           x-kubernetes-int-or-string: true
+                        description: As for a container, such as `cpu` and `memory`.
                         nullable: true
                         type: object
                     type: object
@@ -140,12 +143,14 @@ spec:
                         additionalProperties:
                           pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP])?$
                           x-kubernetes-int-or-string: true
+                        description: As for a container.
                         nullable: true
                         type: object
                       requests:
                         additionalProperties:
                           pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP])?$
                           x-kubernetes-int-or-string: true
+                        description: As for a container, such as `cpu` and `memory`.
                         nullable: true
                         type: object
                     type: object
@@ -205,6 +210,7 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                   replicas:
                     default: 3
+                    description: The members of the etcd that the operator runs. It cannot change.
                     enum:
                     - 1
                     - 3
@@ -222,12 +228,14 @@ spec:
                         additionalProperties:
                           pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP])?$
                           x-kubernetes-int-or-string: true
+                        description: As for a container.
                         nullable: true
                         type: object
                       requests:
                         additionalProperties:
                           pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP])?$
                           x-kubernetes-int-or-string: true
+                        description: As for a container, such as `cpu` and `memory`.
                         nullable: true
                         type: object
                     type: object
@@ -285,6 +293,7 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                   replicas:
                     default: 2
+                    description: How many pods.
                     format: int32
                     maximum: 1000.0
                     minimum: 1.0
@@ -297,12 +306,14 @@ spec:
                         additionalProperties:
                           pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP])?$
                           x-kubernetes-int-or-string: true
+                        description: As for a container.
                         nullable: true
                         type: object
                       requests:
                         additionalProperties:
                           pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP])?$
                           x-kubernetes-int-or-string: true
+                        description: As for a container, such as `cpu` and `memory`.
                         nullable: true
                         type: object
                     type: object
@@ -332,6 +343,7 @@ spec:
                       description: Each becomes `node.attr.KEY`, for allocation filters and awareness.
                       type: object
                     name:
+                      description: A part of its pods' names.
                       maxLength: 15
                       pattern: ^[a-z]([-a-z0-9]*[a-z0-9])?$
                       type: string
@@ -355,12 +367,14 @@ spec:
                           additionalProperties:
                             pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP])?$
                             x-kubernetes-int-or-string: true
+                          description: As for a container.
                           nullable: true
                           type: object
                         requests:
                           additionalProperties:
                             pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP])?$
                             x-kubernetes-int-or-string: true
+                          description: As for a container, such as `cpu` and `memory`.
                           nullable: true
                           type: object
                       type: object
@@ -491,9 +505,11 @@ spec:
                   annotations:
                     additionalProperties:
                       type: string
+                    description: Put on the Service, as a cloud's load balancer may need.
                     type: object
                   type:
                     default: ClusterIP
+                    description: How the Service is reached.
                     enum:
                     - ClusterIP
                     - NodePort
@@ -545,19 +561,24 @@ spec:
                 items:
                   properties:
                     lastTransitionTime:
+                      description: When the status last changed.
                       format: date-time
                       type: string
                     message:
+                      description: Why, in full.
                       type: string
                     observedGeneration:
+                      description: The generation of the spec that this is about.
                       format: int64
                       type: integer
                     reason:
+                      description: Why, in one word.
                       type: string
                     status:
                       description: '`True` or `False`.'
                       type: string
                     type:
+                      description: Such as `Ready`.
                       type: string
                   required:
                   - lastTransitionTime
@@ -596,6 +617,7 @@ spec:
                 type: object
               observedGeneration:
                 default: 0
+                description: The generation of the spec that this is about.
                 format: int64
                 type: integer
               replicas:
@@ -720,19 +742,24 @@ spec:
                 items:
                   properties:
                     lastTransitionTime:
+                      description: When the status last changed.
                       format: date-time
                       type: string
                     message:
+                      description: Why, in full.
                       type: string
                     observedGeneration:
+                      description: The generation of the spec that this is about.
                       format: int64
                       type: integer
                     reason:
+                      description: Why, in one word.
                       type: string
                     status:
                       description: '`True` or `False`.'
                       type: string
                     type:
+                      description: Such as `Ready`.
                       type: string
                   required:
                   - lastTransitionTime
@@ -754,17 +781,20 @@ spec:
                 properties:
                   aliases:
                     default: []
+                    description: The names of the aliases.
                     items:
                       type: string
                     type: array
                   settings:
                     default: []
+                    description: The names of the settings.
                     items:
                       type: string
                     type: array
                 type: object
               observedGeneration:
                 default: 0
+                description: The generation of the spec that this is about.
                 format: int64
                 type: integer
               spelling:
@@ -895,19 +925,24 @@ spec:
                 items:
                   properties:
                     lastTransitionTime:
+                      description: When the status last changed.
                       format: date-time
                       type: string
                     message:
+                      description: Why, in full.
                       type: string
                     observedGeneration:
+                      description: The generation of the spec that this is about.
                       format: int64
                       type: integer
                     reason:
+                      description: Why, in one word.
                       type: string
                     status:
                       description: '`True` or `False`.'
                       type: string
                     type:
+                      description: Such as `Ready`.
                       type: string
                   required:
                   - lastTransitionTime
@@ -929,17 +964,20 @@ spec:
                 properties:
                   aliases:
                     default: []
+                    description: The names of the aliases.
                     items:
                       type: string
                     type: array
                   settings:
                     default: []
+                    description: The names of the settings.
                     items:
                       type: string
                     type: array
                 type: object
               observedGeneration:
                 default: 0
+                description: The generation of the spec that this is about.
                 format: int64
                 type: integer
               spelling:
@@ -1030,19 +1068,24 @@ spec:
                 items:
                   properties:
                     lastTransitionTime:
+                      description: When the status last changed.
                       format: date-time
                       type: string
                     message:
+                      description: Why, in full.
                       type: string
                     observedGeneration:
+                      description: The generation of the spec that this is about.
                       format: int64
                       type: integer
                     reason:
+                      description: Why, in one word.
                       type: string
                     status:
                       description: '`True` or `False`.'
                       type: string
                     type:
+                      description: Such as `Ready`.
                       type: string
                   required:
                   - lastTransitionTime
@@ -1064,17 +1107,20 @@ spec:
                 properties:
                   aliases:
                     default: []
+                    description: The names of the aliases.
                     items:
                       type: string
                     type: array
                   settings:
                     default: []
+                    description: The names of the settings.
                     items:
                       type: string
                     type: array
                 type: object
               observedGeneration:
                 default: 0
+                description: The generation of the spec that this is about.
                 format: int64
                 type: integer
               spelling:
@@ -1166,19 +1212,24 @@ spec:
                 items:
                   properties:
                     lastTransitionTime:
+                      description: When the status last changed.
                       format: date-time
                       type: string
                     message:
+                      description: Why, in full.
                       type: string
                     observedGeneration:
+                      description: The generation of the spec that this is about.
                       format: int64
                       type: integer
                     reason:
+                      description: Why, in one word.
                       type: string
                     status:
                       description: '`True` or `False`.'
                       type: string
                     type:
+                      description: Such as `Ready`.
                       type: string
                   required:
                   - lastTransitionTime
@@ -1200,17 +1251,20 @@ spec:
                 properties:
                   aliases:
                     default: []
+                    description: The names of the aliases.
                     items:
                       type: string
                     type: array
                   settings:
                     default: []
+                    description: The names of the settings.
                     items:
                       type: string
                     type: array
                 type: object
               observedGeneration:
                 default: 0
+                description: The generation of the spec that this is about.
                 format: int64
                 type: integer
               spelling:
@@ -1345,19 +1399,24 @@ spec:
                 items:
                   properties:
                     lastTransitionTime:
+                      description: When the status last changed.
                       format: date-time
                       type: string
                     message:
+                      description: Why, in full.
                       type: string
                     observedGeneration:
+                      description: The generation of the spec that this is about.
                       format: int64
                       type: integer
                     reason:
+                      description: Why, in one word.
                       type: string
                     status:
                       description: '`True` or `False`.'
                       type: string
                     type:
+                      description: Such as `Ready`.
                       type: string
                   required:
                   - lastTransitionTime
@@ -1379,17 +1438,20 @@ spec:
                 properties:
                   aliases:
                     default: []
+                    description: The names of the aliases.
                     items:
                       type: string
                     type: array
                   settings:
                     default: []
+                    description: The names of the settings.
                     items:
                       type: string
                     type: array
                 type: object
               observedGeneration:
                 default: 0
+                description: The generation of the spec that this is about.
                 format: int64
                 type: integer
               spelling:
@@ -1489,19 +1551,24 @@ spec:
                 items:
                   properties:
                     lastTransitionTime:
+                      description: When the status last changed.
                       format: date-time
                       type: string
                     message:
+                      description: Why, in full.
                       type: string
                     observedGeneration:
+                      description: The generation of the spec that this is about.
                       format: int64
                       type: integer
                     reason:
+                      description: Why, in one word.
                       type: string
                     status:
                       description: '`True` or `False`.'
                       type: string
                     type:
+                      description: Such as `Ready`.
                       type: string
                   required:
                   - lastTransitionTime
@@ -1523,17 +1590,20 @@ spec:
                 properties:
                   aliases:
                     default: []
+                    description: The names of the aliases.
                     items:
                       type: string
                     type: array
                   settings:
                     default: []
+                    description: The names of the settings.
                     items:
                       type: string
                     type: array
                 type: object
               observedGeneration:
                 default: 0
+                description: The generation of the spec that this is about.
                 format: int64
                 type: integer
               spelling:
@@ -1605,6 +1675,7 @@ spec:
                 type: string
               indexPermissions:
                 default: []
+                description: What the role may do to which indices.
                 items:
                   properties:
                     allowedActions:
@@ -1646,19 +1717,24 @@ spec:
                 items:
                   properties:
                     lastTransitionTime:
+                      description: When the status last changed.
                       format: date-time
                       type: string
                     message:
+                      description: Why, in full.
                       type: string
                     observedGeneration:
+                      description: The generation of the spec that this is about.
                       format: int64
                       type: integer
                     reason:
+                      description: Why, in one word.
                       type: string
                     status:
                       description: '`True` or `False`.'
                       type: string
                     type:
+                      description: Such as `Ready`.
                       type: string
                   required:
                   - lastTransitionTime
@@ -1680,17 +1756,20 @@ spec:
                 properties:
                   aliases:
                     default: []
+                    description: The names of the aliases.
                     items:
                       type: string
                     type: array
                   settings:
                     default: []
+                    description: The names of the settings.
                     items:
                       type: string
                     type: array
                 type: object
               observedGeneration:
                 default: 0
+                description: The generation of the spec that this is about.
                 format: int64
                 type: integer
               spelling:

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue};
 use reqwest::{Client, Method, Url};
 use serde::de::DeserializeOwned;
@@ -146,7 +147,7 @@ impl Feed<'_> {
     async fn ask<T: DeserializeOwned>(&self, method: Method, suffix: &str, body: String) -> Result<T> {
         let Leader { endpoint, index, api_key } = self.leader;
         let scheme = if endpoint.uses_tls { "https" } else { "http" };
-        let index: String = index.bytes().map(|byte| format!("%{byte:02X}")).collect();
+        let index = utf8_percent_encode(index, NON_ALPHANUMERIC);
         let url = Url::parse(&format!("{scheme}://{endpoint}/{index}{suffix}")).map_err(|why| endpoint.failure(why))?;
         let mut request = self.client.request(method, url).header(CONTENT_TYPE, "application/json").body(body);
         if let Some(name) = &endpoint.username {

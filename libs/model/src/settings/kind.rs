@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::ActiveShards;
+use crate::java::parse_boolean;
 use crate::units::{format_bytes, format_time, not_a_number, parse_bytes, parse_time};
 use crate::{Error, Result};
 
@@ -39,7 +40,7 @@ impl Kind {
             ))
         };
         match self {
-            Self::Flag => parse_flag(text).map(drop),
+            Self::Flag => parse_boolean(text).map(drop),
             Self::Integer(min, max) => check_range(name, text, min, max),
             Self::Decimal(min, max) => check_range(name, text, min, max),
             Self::Time(millis) => {
@@ -91,12 +92,6 @@ pub(super) fn text_of(value: &Value) -> String {
         Value::Array(items) => format!("[{}]", items.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(", ")),
         other => other.as_str().unwrap_or_default().to_owned(),
     }
-}
-
-pub(super) fn parse_flag(text: &str) -> Result<bool> {
-    text.parse().map_err(|_| {
-        Error::illegal_argument(format!("Failed to parse value [{text}] as only [true] or [false] are allowed."))
-    })
 }
 
 pub(super) fn parse_number<T: FromStr>(name: &str, text: &str) -> Result<T> {

@@ -77,6 +77,7 @@ impl SlowLog {
 }
 
 pub(super) fn parse_source_length(text: &str) -> Result<usize> {
-    let length = text.parse().or_else(|_| super::kind::parse_flag(text).map(|all| if all { usize::MAX } else { 0 }))?;
+    let length =
+        text.parse().or_else(|_| crate::java::parse_boolean(text).map(|all| if all { usize::MAX } else { 0 }))?;
     Ok(length.min(MAX_SOURCE_CHARACTERS))
 }

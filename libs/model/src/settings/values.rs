@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::flat::FlatSettings;
-use super::kind::{parse_flag, parse_number, text_of};
+use super::kind::{parse_number, text_of};
 use crate::Result;
 use crate::units::{parse_bytes, parse_time};
 
@@ -37,7 +37,7 @@ impl Values<'_> {
     }
 
     pub fn flag(&self, name: &str) -> Result<bool> {
-        parse_flag(&self.text(name))
+        crate::java::parse_boolean(&self.text(name))
     }
 
     pub fn time(&self, name: &str) -> Result<Option<Duration>> {
