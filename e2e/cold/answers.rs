@@ -197,6 +197,8 @@ fn a_cold_index_takes_updates_while_it_is_resharded() {
     }
     server.fill("fleet", [json!({})]);
     eventually("it goes cold", || (files(bucket.path(), "seg").len() == 1).then_some(()));
+    let mut feed = crate::harness::Feed::new("fleet", "");
+    assert_eq!(feed.drain(&server).len(), 1);
     let task = crate::rebuilds::begin_slowly(&server, 2);
     server.send("PUT /fleet/_doc/a?refresh", json!({"n": 1})).has_status(201);
     server.fill("witness", [json!({})]);
@@ -205,4 +207,5 @@ fn a_cold_index_takes_updates_while_it_is_resharded() {
     server.call(&format!("POST /_reindex/{task}/_rethrottle?requests_per_second=-1")).has_status(200);
     crate::rebuilds::await_state(&server, "succeeded");
     server.call("GET /fleet/_doc/a").ok(json!({"_version": 2, "_source": {"n": 2}}));
+    assert_eq!(feed.drain(&server), ["+a", "+a"]);
 }

@@ -106,8 +106,8 @@ pub fn metric(client: &Client, series: &str) -> u64 {
         .unwrap_or_else(|| panic!("no {series}"))
 }
 
-/// Nothing merges by itself, so scores depend only on what is written and when it is refreshed. Graves, which
-/// stay on the volumes, go soon.
+/// Nothing merges by itself, so scores depend only on what is written and when it is refreshed. It keeps no
+/// graves, which would stay on the volumes.
 pub fn create(client: &Client, index: &str, replicas: u32) {
     let properties = json!({
         "@timestamp": {"type": "date"}, "host": {"type": "keyword"}, "bytes": {"type": "long"},
@@ -116,7 +116,7 @@ pub fn create(client: &Client, index: &str, replicas: u32) {
     });
     let settings = json!({
         "number_of_replicas": replicas, "refresh_interval": -1, "merge.policy.segments_per_tier": 100,
-        "requests.cache.enable": false, "changes.retention": "1s",
+        "requests.cache.enable": false, "changes.retention": "0s",
     });
     let body = json!({"settings": settings, "mappings": {"properties": properties}});
     client.send(&format!("PUT /{index}"), body).ok(json!({"acknowledged": true}));

@@ -97,12 +97,26 @@ test('a task shows how far it has come, and can be stopped', async (t) => {
 });
 
 test('a status of any shape is shown', async (t) => {
-  const task = { node: 'n', start_time_in_millis: 0, running_time_in_nanos: 60e9, cancellable: false, cancelled: false };
+  const task = {
+    node: 'n',
+    start_time_in_millis: 0,
+    running_time_in_nanos: 60e9,
+    cancellable: false,
+    cancelled: false,
+  };
   const tasks = [
     { ...task, id: 1, action: 'indices:admin/reshard', status: { phase: 'copying', total: 4000, copied: 1000 } },
-    { ...task, id: 2, action: 'new:kind', description: '<i>x</i>', status: { rows_read: 1234, state: 'idle', more: {}, last: null } },
+    {
+      ...task,
+      id: 2,
+      action: 'new:kind',
+      description: '<i>x</i>',
+      status: { rows_read: 1234, state: 'idle', more: {}, last: null },
+    },
   ];
-  const page = await open(t, server, '/_console#/tasks', { prepare: (it) => it.route('**/_tasks?*', (route) => route.fulfill({ json: { tasks } })) });
+  const page = await open(t, server, '/_console#/tasks', {
+    prepare: (it) => it.route('**/_tasks?*', (route) => route.fulfill({ json: { tasks } })),
+  });
   await shows(page.locator('.task').first(), 'Reshardcopying', '25% 1,000 of 4,000', 'about 3 min 0 s left');
   await shows(page.locator('.task').last(), 'new:kind<i>x</i>', 'running for 1 min 0 s · rows read 1,234 · state idle');
   assert.equal(await page.getByRole('progressbar', { name: 'new:kind' }).getAttribute('aria-valuenow'), null);

@@ -74,7 +74,10 @@ fn segments_merge_in_the_background_and_on_request() {
         "docs": {"count": 30, "deleted": 0}, "segments": {"count": 1}, "translog": {"uncommitted_operations": 0},
     }}}));
     server.send("PUT /books/_settings", json!({"changes.retention": "0s"})).has_status(200);
-    eventually("the merged segments are deleted", || (server.files("seg").len() == 1).then_some(()));
+    eventually("the merged segments are deleted", || {
+        server.call("POST /books/_flush").has_status(200);
+        (server.files("seg").len() == 1).then_some(())
+    });
 }
 
 #[test]

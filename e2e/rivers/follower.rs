@@ -93,7 +93,7 @@ fn a_follower_is_an_exact_copy_through_crashes_and_takes_writes_once_promoted() 
     leader.round(4);
     steer(&follower, "dr", "_resume");
     leader.is_followed_by(&follower);
-    assert_eq!(follows(&follower, "dr")["rejected"], 0);
+    follows(&follower, "dr");
 
     let before = contents(&leader.server, "books");
     let leader = leader.restart(|| steer(&follower, "dr", "_promote"));
@@ -108,30 +108,59 @@ fn a_follower_is_an_exact_copy_through_crashes_and_takes_writes_once_promoted() 
 }
 
 #[test]
-fn a_follower_is_resharded_and_remapped_after_its_leader() {
-    let leader = Leader::start(json!({"mappings": {"properties": {"code": {"type": "long"}}}}));
-    let follower = server();
+fn a_follower_is_rebuilt_after_its_leader_between_the_changes_that_came_before_and_after() {
+    let leader = Leader::start(json!({"mappings": {"properties": {"code": {"type": "long"}, "t": {"type": "text"}}}}));
+    let (follower, put) = (server(), |path: &str, body: Value| {
+        assert!(leader.server.send(&format!("PUT /books/{path}"), body).status < 300)
+    });
+    put("_doc/a", json!({"code": 7, "t": "Old Words"}));
+    follower.send("PUT /_river/dr", leader.river("books")).has_status(200);
+    leader.is_followed_by(&follower);
+    follower.send("PUT /copy/_settings", json!({"number_of_shards": 2})).has_status(400).mentions("is a follower");
+
+    steer(&follower, "dr", "_pause");
     leader.round(1);
-    leader.server.send("PUT /books/_doc/a", json!({"code": 7})).has_status(201);
+    put("_settings?wait_for_completion=true", json!({"number_of_shards": 4}));
+    // These are apart only in four shards, and must be gone before there are three.
+    (0..8).for_each(|routing| put(&format!("_doc/same?routing={routing}"), json!({})));
+    (1..8).for_each(|routing| drop(leader.server.call(&format!("DELETE /books/_doc/same?routing={routing}"))));
+    put("_doc/same?routing=0", json!({}));
+    put("_settings?wait_for_completion=true", json!({"number_of_shards": 3}));
+    (0..8).for_each(|routing| put(&format!("_doc/twin?routing={routing}"), json!({})));
+    let text = json!({"type": "text", "fields": {"whole": {"type": "keyword"}}});
+    put(
+        "_mapping?rebuild=true&wait_for_completion=true",
+        json!({"properties": {"code": {"type": "keyword"}, "t": text}}),
+    );
+    put("_doc/b", json!({"code": "no number"}));
+    steer(&follower, "dr", "_resume");
+    leader.is_followed_by(&follower);
+    follower.call("GET /copy/_settings").ok(json!({"copy": {"settings": {"index": {"number_of_shards": "3"}}}}));
+    for term in [json!({"t.whole": "Old Words"}), json!({"code": "no number"})] {
+        follower.send("POST /copy/_count", json!({"query": {"term": term}})).ok(json!({"count": 1}));
+    }
+    follower.send("PUT /copy/_doc/own", json!({})).has_status(403).mentions(PROMOTE_IT);
+}
+
+#[test]
+fn a_follower_takes_whatever_its_leader_holds_whatever_the_templates_and_limits() {
+    let (leader, follower) = (Leader::start(json!({"mappings": {"dynamic": false}})), server());
+    let put = |path: &str, body: Value| assert!(leader.server.send(&format!("PUT /books/{path}"), body).status < 300);
+    put("_doc/a", json!({"x": "abc", "unmapped": 1}));
+    put("_mapping", json!({"dynamic": "strict", "properties": {"x": {"type": "long"}, "y": {"type": "long"}}}));
+    put("_settings", json!({"mapping.total_fields.limit": 1}));
+    let template = json!({"index_patterns": "*", "template": {"mappings": {"_source": {"enabled": false}}}});
+    follower.send("PUT /_index_template/all", template).has_status(200);
     follower.send("PUT /_river/dr", leader.river("books")).has_status(200);
     leader.is_followed_by(&follower);
 
-    steer(&follower, "dr", "_pause");
-    leader.round(2);
-    let keyword = json!({"properties": {"code": {"type": "keyword"}}});
-    leader.server.send("PUT /books/_mapping?rebuild=true&wait_for_completion=true", &keyword).has_status(200);
-    leader.server.send("PUT /books/_doc/b", json!({"code": "no number"})).has_status(201);
-    leader.server.send("PUT /books/_settings?wait_for_completion=true", json!({"number_of_shards": 4})).has_status(200);
-    leader.round(3);
-    steer(&follower, "dr", "_resume");
+    put("_settings", json!({"mapping.total_fields.limit": null, "max_result_window": 20_000}));
+    put("_mapping", json!({"properties": {"z": {"type": "long"}}}));
+    put("_doc/b", json!({"z": 1}));
     leader.is_followed_by(&follower);
-    let shards = || follower.call("GET /copy/_settings")["copy"]["settings"]["index"]["number_of_shards"].clone();
-    settles(|| (shards(), json!("4")));
-    leader.round(4);
-    leader.is_followed_by(&follower);
-    follower.call("GET /copy/_mapping").ok(json!({"copy": {"mappings": keyword}}));
-    follower.send("PUT /copy/_doc/own", json!({})).has_status(403).mentions(PROMOTE_IT);
-    assert_eq!(follows(&follower, "dr")["rejected"], 0);
+    let settings = json!({"max_result_window": "20000", "mapping": null});
+    follower.call("GET /copy/_settings").ok(json!({"copy": {"settings": {"index": settings}}}));
+    assert_eq!(follower.call("GET /copy/_mapping")["copy"], leader.server.call("GET /books/_mapping")["books"]);
 }
 
 #[test]

@@ -36,7 +36,7 @@ pub(super) fn parsed(index: &IndexMeta) -> Result<Mapping> {
 }
 
 /// A tree of values is many times the size of its text.
-pub(super) fn described_bytes(index: &IndexMeta) -> usize {
+pub(crate) fn described_bytes(index: &IndexMeta) -> usize {
     ENTRY_BYTES + 8 * index.mapping.len()
 }
 

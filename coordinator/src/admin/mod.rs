@@ -34,6 +34,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 pub(crate) use maintenance::on_primaries;
+pub(crate) use mappings::described_bytes;
 use serde_json::{Map, Value};
 use shoal_model::{ClusterState, Error, IndexMeta, Result};
 

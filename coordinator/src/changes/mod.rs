@@ -10,15 +10,18 @@ use std::time::Duration;
 pub(crate) use primaries::Primaries;
 use serde_json::{Value, json};
 use shoal_dsl::query::Query;
-use shoal_model::{Error, Result};
+use shoal_mapping::Mapping;
+use shoal_model::{Error, ErrorKind, IndexMeta, Result};
 use shoal_rpc::changes::Change;
 
-use self::cursor::Cursor;
+use self::cursor::{Cursor, Track};
 use self::poll::{Found, Poll};
 use crate::Coordinator;
+use crate::admin::described_bytes;
 use crate::http::{Method, Request, Response, Route};
 use crate::resolve::IndexOptions;
 use crate::search::{QUERY_STRING_PARAMS, body_object, overlay_query};
+use crate::security::{actions, permit::Permit};
 
 const DEFAULT_SIZE: usize = 1000;
 const MOST_SIZE: usize = 10_000;
@@ -27,7 +30,7 @@ const LONGEST_TIMEOUT: Duration = Duration::from_secs(300);
 pub(crate) fn routes() -> Vec<Route> {
     vec![
         Route::new(&[Method::GET, Method::POST], &["/{index}/_changes"], changes)
-            .params(&["since", "size", "timeout"])
+            .params(&["include_definitions", "since", "size", "timeout"])
             .params(QUERY_STRING_PARAMS)
             .params(IndexOptions::PARAMS),
     ]
@@ -60,12 +63,31 @@ async fn changes(coordinator: Arc<Coordinator>, request: Request) -> Result<Resp
     let options = IndexOptions::OPEN.with_params(params)?;
     let (query, begins_now) = (body.get("query"), since == Some("now"));
     let poll = Poll { coordinator: &coordinator, expression, options, query, size, cursor, begins_now };
+    let with_definitions = params.flag("include_definitions", false)?;
     let (found, cursor) = poll.run(timeout).await?;
-    request.charge.add(2 * found.bytes())?;
-    Ok(Response::json_bytes(coordinator.compute(found.bytes(), move || Ok(render(&found, &cursor))).await?))
+    let defined = if with_definitions { Some(indices_read(&coordinator, &found, &cursor).await?) } else { None };
+    let bytes = found.bytes() + defined.iter().flatten().map(|index| described_bytes(index)).sum::<usize>();
+    request.charge.add(2 * bytes)?;
+    Ok(Response::json_bytes(coordinator.compute(bytes, move || render(&found, &cursor, defined)).await?))
 }
 
-fn render(found: &Found, cursor: &Cursor) -> Vec<u8> {
+/// Those that the changes come from. For a reader that is behind a rebuild, that is the index as it was before.
+async fn indices_read(coordinator: &Coordinator, found: &Found, cursor: &Cursor) -> Result<Vec<Arc<IndexMeta>>> {
+    let (state, permit) = (coordinator.view.catch_up(found.state).await?, Permit::current()?.to(actions::GET_INDEX));
+    let read = |track: &Track| {
+        let gone = || Error::new(ErrorKind::UnavailableShards, format!("[{}] has just gone; ask again", track.name));
+        let index = state.index(track.index).ok_or_else(gone)?;
+        permit.check_index(index).map(|()| index.clone())
+    };
+    cursor.tracks.iter().map(read).collect()
+}
+
+fn definition(index: &Arc<IndexMeta>) -> Result<(String, Value)> {
+    let mappings = Mapping::from_stored(&index.mapping, &index.settings)?.to_json();
+    Ok((index.name.to_string(), json!({"uuid": index.id, "settings": index.settings.explicit, "mappings": mappings})))
+}
+
+fn render(found: &Found, cursor: &Cursor, defined: Option<Vec<Arc<IndexMeta>>>) -> Result<Vec<u8>> {
     let mut out = Vec::with_capacity(found.bytes());
     out.extend(b"{\"changes\":[");
     for name in &found.dropped {
@@ -80,10 +102,13 @@ fn render(found: &Found, cursor: &Cursor) -> Vec<u8> {
     if failed > 0 {
         shards["failures"] = found.failures.iter().map(|error| json!({"reason": error.to_json()})).collect();
     }
-    out.extend(
-        format!("],\"cursor\":\"{}\",\"pending\":{},\"_shards\":{shards}}}", cursor.encode(), found.pending).bytes(),
-    );
-    out
+    out.extend(format!("],\"cursor\":\"{}\",\"pending\":{}", cursor.encode(), found.pending).bytes());
+    if let Some(indices) = defined {
+        let definitions = Value::Object(indices.iter().map(definition).collect::<Result<_>>()?);
+        out.extend(format!(",\"definitions\":{definitions}").bytes());
+    }
+    out.extend(format!(",\"_shards\":{shards}}}").bytes());
+    Ok(out)
 }
 
 /// With a comma after it.

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use shoal_model::{Access, ClusterState, Error, ErrorKind, IndexMeta, Place, Result, ShardId};
+use shoal_model::{Access, ClusterState, Error, ErrorKind, IndexMeta, Place, Result, ShardId, StateVersion};
 use shoal_rpc::changes::{Change, Extent, Wanted};
 use tokio::time::Instant;
 
@@ -46,6 +46,8 @@ pub(super) struct Found {
     pub pending: u64,
     pub shards: usize,
     pub failures: Vec<Error>,
+    /// Its mappings know every field of these documents.
+    pub state: StateVersion,
 }
 
 /// A shard that is read, and where its place is in the cursor.
@@ -141,6 +143,7 @@ impl Poll<'_> {
             let Some(page) = found.note(page)? else { continue };
             let passed = page.next.next.saturating_sub(std::mem::replace(self.place(source), page.next).next);
             (found.pending, has_moved) = (found.pending.saturating_sub(passed), has_moved || passed > 0);
+            found.state = found.state.max(page.state);
             found.changes.extend((!page.changes.is_empty()).then(|| (source.name.clone(), page.changes)));
         }
         // What the heir of a retired index has is not counted until the cursor is there.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use shoal_model::{ActiveShards, Error, ErrorKind, Expect, IndexMeta, Result};
+use shoal_model::{ActiveShards, Expect, IndexMeta, Result};
 use shoal_rpc::changes::Change;
 use shoal_rpc::documents::{Action, Copied, Refresh, Write};
 
@@ -39,11 +39,4 @@ pub(crate) async fn copy(
     let results = deliver(coordinator, &sorter.finish(), options).await;
     let answer = |(parcel, place): (usize, usize)| answer_at(&results[parcel], place).map(drop);
     places.into_iter().map(|writes| writes.into_iter().flatten().try_for_each(answer)).collect()
-}
-
-/// Whether it is the document that the index has refused, and not the request.
-pub(crate) fn is_misfit(error: &Error) -> bool {
-    use ErrorKind::{IndexClosed, IndexNotFound, Mapper, ShardNotFound, TaskCancelled};
-    let is_about_index = matches!(error.kind(), IndexClosed | IndexNotFound | ShardNotFound | TaskCancelled);
-    error.kind() == Mapper || error.status() < 429 && !is_about_index
 }

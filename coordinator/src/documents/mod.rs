@@ -25,7 +25,7 @@ mod update;
 mod upsert;
 
 pub use bulk::count_writes;
-pub(crate) use copy::{copy, is_misfit};
+pub(crate) use copy::copy;
 pub(crate) use get::{read_document, read_source};
 pub(crate) use ids::IdGenerator;
 pub(crate) use open_requests::OpenRequests;

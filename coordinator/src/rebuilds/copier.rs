@@ -18,7 +18,7 @@ use tokio::time::{Instant, sleep};
 use crate::Coordinator;
 use crate::admin::on_primaries;
 use crate::changes::Primaries;
-use crate::documents::{copy, is_misfit};
+use crate::documents::copy;
 use crate::tasks::Progress;
 
 /// One read takes so many changes, and so many of them from one shard.
@@ -341,4 +341,11 @@ fn meta(state: &ClusterState, id: IndexId) -> Result<&Arc<IndexMeta>> {
 
 fn has_ended() -> Error {
     Error::new(ErrorKind::TaskCancelled, "the rebuild has ended")
+}
+
+/// Whether it is the document that the index has refused, and not the request.
+fn is_misfit(error: &Error) -> bool {
+    use ErrorKind::{IndexClosed, IndexNotFound, Mapper, ShardNotFound, TaskCancelled};
+    let is_about_index = matches!(error.kind(), IndexClosed | IndexNotFound | ShardNotFound | TaskCancelled);
+    error.kind() == Mapper || error.status() < 429 && !is_about_index
 }

@@ -1,4 +1,7 @@
 //! A read-only copy of an index of another cluster. It repeats the leader's changes with their versions and routing.
+//!
+//! Each page of changes comes with the definition of the index that took them, and the follower is made like that before
+//! it writes them. So it holds whatever the leader has accepted, and in the same shards.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -6,119 +9,136 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use shoal_model::succession::REBUILT;
 use shoal_model::{ClusterState, Error, ErrorKind, IndexMeta, Result, chance};
 use shoal_rivers::leader::{Entry, Feed, Leader, Op, Outline};
-use shoal_rivers::{Backlog, Definition, Mirror, Phase, Rejection, Sink};
+use shoal_rivers::{Backlog, Definition, Mirror, Phase, Sink};
 use shoal_rpc::changes::Change;
 use shoal_rpc::master::Task;
-use tokio::time::Instant;
+use shoal_rpc::rebuilds::FollowIndex;
 
 use super::driver::Driver;
-use super::likeness::Likeness;
-use super::mirror::is_empty;
 use super::progress::Counts;
-use crate::documents::{copy, is_misfit};
+use crate::documents::copy;
 
-/// While there are no changes. Otherwise it is read before each page is written.
-const READ_OUTLINE_EVERY: Duration = Duration::from_secs(5);
-
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 struct Position {
-    cursor: Option<String>,
+    cursor: String,
     resyncs: u64,
     has_caught_up: bool,
 }
 
+/// One run. It has a token of its own, so that no write of an earlier one can still arrive.
+struct Follower<'a> {
+    driver: &'a Driver,
+    feed: Feed<'a>,
+    token: u64,
+}
+
 /// What makes the follower an ordinary index, if it is there.
 pub(super) fn release(state: &ClusterState, definition: &Definition) -> Option<Task> {
-    state.index_named(&definition.index).map(|index| Task::SetCopier { index: index.id, copier: None })
+    state.index_named(&definition.index).map(|index| Task::Promote(index.id))
 }
 
-/// Each run has a token of its own, so that no write of an earlier one can still arrive.
 pub(super) async fn run(driver: &Driver, leader: &Leader) -> Result<Infallible> {
-    let (feed, token) = (leader.feed()?, chance::number());
+    let follower = Follower { driver, feed: leader.feed()?, token: chance::number() };
     let stored = Option::<Position>::deserialize(&driver.position());
     let stored = stored.map_err(|why| Error::corrupt(format!("the position cannot be read: {why}")))?;
-    let position = match stored.filter(|position| position.resyncs == driver.resyncs()) {
-        Some(position) => {
-            driver.submit_guarded(Task::SetCopier { index: follower(driver)?.id, copier: Some(token) }).await?;
-            position
-        }
-        None => begin(driver, &feed.outline().await?, token).await?,
-    };
-    follow(driver, &feed, token, position).await
+    match stored.filter(|position| position.resyncs == driver.resyncs()) {
+        Some(position) => follower.follow(position).await,
+        None => follower.follow(follower.begin().await?).await,
+    }
 }
 
-/// Makes an empty follower. What had its name goes to the recycle bin.
-async fn begin(driver: &Driver, outline: &Outline, token: u64) -> Result<Position> {
-    let (coordinator, name) = (&driver.coordinator, driver.index());
-    let occupied = || {
-        let reason = format!("the index [{name}] has documents that are not the leader's; [_resync] replaces it");
-        Error::new(ErrorKind::ResourceAlreadyExists, reason)
-    };
-    if let Some(old) = coordinator.state().index_named(name) {
-        if driver.resyncs() == 0 && old.succession.copier.is_none() && !is_empty(coordinator, name).await? {
-            return Err(occupied());
+impl Follower<'_> {
+    /// Makes an empty follower. What had its name goes to the recycle bin.
+    async fn begin(&self) -> Result<Position> {
+        let (driver, (page, outline)) = (self.driver, self.feed.beginning().await?);
+        let old = driver.coordinator.state().index_named(driver.index()).cloned();
+        if driver.resyncs() == 0 && old.as_ref().is_some_and(|old| old.succession.copier.is_none()) {
+            let reason =
+                format!("the index [{}] has been made by somebody else; [_resync] replaces it", driver.index());
+            return Err(Error::new(ErrorKind::ResourceAlreadyExists, reason));
         }
-        driver.submit_guarded(Task::DeleteIndices(vec![old.name.clone()])).await?;
-    }
-    Likeness::create(driver, outline).await?;
-    let index = coordinator.state().index_named(name).ok_or_else(|| Error::index_not_found(name))?.id;
-    driver.submit_guarded(Task::SetCopier { index, copier: Some(token) }).await?;
-    // It was open to writes for a moment.
-    if !is_empty(coordinator, name).await? {
-        return Err(occupied());
-    }
-    let position = Position { resyncs: driver.resyncs(), ..Position::default() };
-    driver.reach(json!(position));
-    driver.save().await.map(|()| position)
-}
-
-async fn follow(driver: &Driver, feed: &Feed<'_>, token: u64, mut position: Position) -> Result<Infallible> {
-    let (mut likeness, mut outline, mut read_at) = (Likeness::new(driver), feed.outline().await?, Instant::now());
-    loop {
-        let asked_millis = chance::wall_clock_millis();
-        let page = feed.next(position.cursor.as_deref()).await.map_err(advise)?;
-        driver.enter(if position.has_caught_up { Phase::Following } else { Phase::Copying });
-        if !page.changes.is_empty() || read_at.elapsed() >= READ_OUTLINE_EVERY {
-            (outline, read_at) = (feed.outline().await?, Instant::now());
-        }
-        driver.owner().await?;
-        let is_mapped = likeness.adopt(&*follower(driver)?, &outline).await?;
-        let held = driver.hold().await;
-        let misfits = write(driver, token, &page.changes).await?;
-        // Either way the follower has nothing left that only the leader's earlier mapping would take.
-        let is_ripe = page.is_last() || !misfits.is_empty();
-        likeness.rebuild(&*follower(driver)?, &outline, is_ripe).await?;
-        if !is_mapped && !misfits.is_empty() {
-            drop(held);
-            let reason = format!("[{}] must be rebuilt under the leader's new mapping first", driver.index());
-            driver.back_off(Error::new(ErrorKind::Status, reason)).await;
-            continue;
-        }
-        driver.count(Counts { written: (page.changes.len() - misfits.len()) as u64, ..Counts::default() });
-        driver.reject(misfits).await;
-        driver.measured(Backlog::Changes(page.pending), page.is_last().then_some(asked_millis));
-        position.has_caught_up |= page.is_last();
-        position.cursor = Some(page.cursor);
+        let deletion = old.map(|old| Task::DeleteIndices(vec![old.name.clone()]));
+        driver
+            .submit_guarded(Task::Together(deletion.into_iter().chain([self.task(&outline, true)]).collect()))
+            .await?;
+        // Saved before any write: the beginning of a later time would lack the deletes of what is written meanwhile.
+        let position = Position { cursor: page.cursor, resyncs: driver.resyncs(), has_caught_up: false };
         driver.reach(json!(position));
+        driver.save().await.map(|()| position)
     }
-}
 
-/// Gives the documents that the mapping refuses.
-async fn write(driver: &Driver, token: u64, entries: &[Entry]) -> Result<Vec<Rejection>> {
-    let changes: Vec<Change> = entries.iter().map(change_of).collect::<Result<_>>()?;
-    let bytes = changes.iter().filter_map(|change| change.source.as_ref()).map(|source| source.len());
-    let _memory = driver.coordinator.config.budget.count(2 * bytes.sum::<usize>());
-    let answers = copy(&driver.coordinator, &follower(driver)?, token, &changes).await;
-    let failures = changes.iter().zip(answers).filter_map(|(change, answer)| Some((change, answer.err()?)));
-    let rejection = |(change, error): (&Change, Error)| match &change.source {
-        Some(source) if is_misfit(&error) => {
-            Ok(Rejection::new(driver.index(), Some(change.id.to_string()), &error, source))
+    async fn follow(&self, mut position: Position) -> Result<Infallible> {
+        let (driver, mut adopted) = (self.driver, None);
+        loop {
+            let asked_millis = chance::wall_clock_millis();
+            let (page, outline) = self.feed.next(&position.cursor).await.map_err(advise)?;
+            driver.owner().await?;
+            if adopted.as_ref() != Some(&outline) {
+                self.adopt(&outline).await?;
+                adopted = Some(outline);
+            }
+            let _held = driver.hold().await;
+            self.write(&page.changes).await?;
+            driver.count(Counts { written: page.changes.len() as u64, ..Counts::default() });
+            driver.measured(Backlog::Changes(page.pending), page.is_last().then_some(asked_millis));
+            position.has_caught_up |= page.is_last();
+            position.cursor = page.cursor;
+            driver.reach(json!(position));
+            driver.enter(if position.has_caught_up { Phase::Following } else { Phase::Copying });
         }
-        _ => Err(error),
-    };
-    failures.map(rejection).collect()
+    }
+
+    /// Returns once the index is like the outline. That saves the position, so no later run goes back over a rebuild.
+    async fn adopt(&self, outline: &Outline) -> Result<()> {
+        let (driver, name) = (self.driver, self.driver.index());
+        loop {
+            self.index()?;
+            driver.submit_guarded(self.task(outline, false)).await?;
+            if self.index()?.succession.leader == Some(outline.uuid) {
+                return Ok(());
+            }
+            driver.enter(Phase::Rebuilding);
+            let has_ended =
+                |state: &ClusterState| state.index_named(name).is_none_or(|it| it.succession.heir.is_none());
+            let (Ok(state) | Err(state)) = driver.coordinator.view.wait_until(Duration::MAX, has_ended).await;
+            if let Some(cause) = state.rebuild(REBUILT, self.index()?.id).and_then(|last| last.error) {
+                // Its causes would name documents to whoever may see the river.
+                let reason = format!("[{name}] could not be rebuilt like its leader: {}", cause.reason());
+                return Err(Error::new(cause.kind(), reason));
+            }
+        }
+    }
+
+    fn task(&self, outline: &Outline, creates: bool) -> Task {
+        Task::Follow(Box::new(FollowIndex {
+            name: self.driver.index().into(),
+            creates,
+            copier: self.token,
+            leader: outline.uuid,
+            settings: outline.settings.clone(),
+            mapping: outline.mappings.clone(),
+        }))
+    }
+
+    /// Nothing is ever passed over.
+    async fn write(&self, entries: &[Entry]) -> Result<()> {
+        let (coordinator, changes) =
+            (&self.driver.coordinator, entries.iter().map(change_of).collect::<Result<Vec<_>>>()?);
+        let bytes = changes.iter().filter_map(|change| change.source.as_ref()).map(|source| source.len());
+        let _memory = coordinator.config.budget.count(2 * bytes.sum::<usize>());
+        copy(coordinator, &self.index()?, self.token, &changes).await.into_iter().collect()
+    }
+
+    /// One that has been restored, from the recycle bin or a snapshot, has no copier and may have been written to.
+    fn index(&self) -> Result<Arc<IndexMeta>> {
+        let (state, name) = (self.driver.coordinator.state(), self.driver.index());
+        let gone = || format!("the follower [{name}] has been deleted or replaced; [_resync] copies the leader anew");
+        let index = state.index_named(name).filter(|index| index.succession.copier.is_some());
+        index.cloned().ok_or_else(|| Error::new(ErrorKind::IndexNotFound, gone()))
+    }
 }
 
 fn change_of(entry: &Entry) -> Result<Change> {
@@ -136,14 +156,6 @@ fn change_of(entry: &Entry) -> Result<Change> {
         term: Default::default(),
         source,
     })
-}
-
-/// One that has been restored, from the recycle bin or a snapshot, has no copier and may have been written to.
-fn follower(driver: &Driver) -> Result<Arc<IndexMeta>> {
-    let name = driver.index();
-    let index = driver.coordinator.state().index_named(name).filter(|it| it.succession.copier.is_some()).cloned();
-    let gone = || format!("the follower [{name}] has been deleted or replaced; [_resync] copies the leader anew");
-    index.ok_or_else(|| Error::new(ErrorKind::IndexNotFound, gone()))
 }
 
 /// It never starts again by itself: the follower may be the last copy of what the leader has lost.

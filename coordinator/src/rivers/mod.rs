@@ -7,7 +7,6 @@ mod api;
 mod create;
 mod driver;
 mod follower;
-mod likeness;
 mod metrics;
 mod mirror;
 mod progress;

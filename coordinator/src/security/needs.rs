@@ -14,6 +14,7 @@ pub(crate) mod actions {
     pub const DELETE: &str = "indices:data/write/delete";
     pub const DELETE_INDEX: &str = "indices:admin/delete";
     pub const GET: &str = "indices:data/read/get";
+    pub const GET_INDEX: &str = "indices:admin/get";
     pub const INDEX: &str = "indices:data/write/index";
     pub const REBUILD: &str = "indices:admin/mapping/rebuild";
     pub const PUT_RIVER: &str = "cluster:admin/river/put";
@@ -44,7 +45,7 @@ const TABLE: &[(Needs, &str, &str)] = &[
     (Nothing, "*", "healthz readyz metrics"),
     (Cluster("cluster:monitor/main"), "*", "/ _license _xpack"),
     (Indices(CREATE), "PUT", "/{index}"),
-    (Indices("indices:admin/get"), "GET HEAD", "/{index}"),
+    (Indices(actions::GET_INDEX), "GET HEAD", "/{index}"),
     (Indices(actions::DELETE_INDEX), "DELETE", "/{index}"),
     (Indices(INDEX), "PUT POST", "_doc _create /{index}/{type}"),
     (Indices(DELETE), "DELETE", "_doc"),

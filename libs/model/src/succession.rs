@@ -18,6 +18,8 @@ pub struct Succession {
     pub tenure: Tenure,
     /// While set, the index takes no writes but the copies that carry this token.
     pub copier: Option<u64>,
+    /// Of a follower: the index in another cluster that it is built like. It is `None` until a rebuild has made it so.
+    pub leader: Option<IndexId>,
     pub heir: Option<Heir>,
     /// How the index came from the last few that had its name, oldest first.
     pub handovers: Vec<Arc<Handover>>,

@@ -1,15 +1,15 @@
 //! Another Shoal cluster, by its change feed.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue};
-use reqwest::{Client, Method, Url};
-use serde::de::DeserializeOwned;
+use reqwest::{Client, Url};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
-use shoal_model::{Error, Result, validate_index_name};
+use shoal_model::{Error, IndexId, Result, validate_index_name};
 
 use crate::Endpoint;
 use crate::endpoint::CONNECT_TIMEOUT;
@@ -33,6 +33,7 @@ pub struct Page {
     pub changes: Vec<Entry>,
     pub cursor: String,
     pub pending: u64,
+    definitions: BTreeMap<String, Outline>,
     #[serde(rename = "_shards")]
     shards: Shards,
 }
@@ -76,9 +77,11 @@ impl Page {
     }
 }
 
-/// The leader's index, as `GET /{index}` has it, with flat settings.
+/// The index that a page's changes come from.
 #[derive(Deserialize, PartialEq)]
 pub struct Outline {
+    /// Each rebuild gives it another.
+    pub uuid: IndexId,
     pub mappings: Value,
     pub settings: serde_json::Map<String, Value>,
 }
@@ -116,40 +119,40 @@ impl Leader {
 
     /// That the index is there, and that the login may read both its definition and its changes.
     pub async fn check(&self) -> Result<()> {
-        let feed = self.feed()?;
-        feed.outline().await?;
-        feed.ask::<Page>(Method::POST, "/_changes?size=1&timeout=0s", "{}".into()).await.map(drop)
+        self.feed()?.beginning().await.map(drop)
     }
 }
 
 impl Feed<'_> {
-    pub async fn outline(&self) -> Result<Outline> {
+    /// A page without changes, whose cursor is before the first.
+    pub async fn beginning(&self) -> Result<(Page, Outline)> {
+        self.read("size=0", None).await
+    }
+
+    /// An error with the status 410 means that the leader has forgotten the cursor.
+    pub async fn next(&self, cursor: &str) -> Result<(Page, Outline)> {
+        self.read(&format!("size={PAGE_CHANGES}&timeout={WAIT}"), Some(cursor)).await
+    }
+
+    async fn read(&self, params: &str, since: Option<&str>) -> Result<(Page, Outline)> {
         let Leader { endpoint, index, .. } = self.leader;
-        let mut found: std::collections::BTreeMap<String, Outline> =
-            self.ask(Method::GET, "?flat_settings=true", String::new()).await?;
-        let other = || Error::illegal_argument(format!("[{index}] at [{endpoint}] is an alias or a data stream"));
-        let outline = found.remove(index).ok_or_else(other)?;
+        let unfit = |why| Error::illegal_argument(format!("[{index}] at [{endpoint}] {why}, so it cannot be followed"));
+        let mut page = self.ask(params, json!({"since": since}).to_string()).await?;
+        let outline = page.definitions.remove(index).ok_or_else(|| unfit("is an alias or a data stream"))?;
         let source = &outline.mappings["_source"];
         if source["enabled"] == false || source.get("includes").or(source.get("excludes")).is_some() {
-            let reason =
-                format!("[{index}] at [{endpoint}] does not show its whole [_source], so it cannot be followed");
-            return Err(Error::illegal_argument(reason));
+            return Err(unfit("does not show its whole [_source]"));
         }
-        Ok(outline)
+        Ok((page, outline))
     }
 
-    /// Without a cursor, from the beginning. An error with the status 410 means that the leader has forgotten it.
-    pub async fn next(&self, cursor: Option<&str>) -> Result<Page> {
-        let body = cursor.map_or_else(|| json!({}), |cursor| json!({"since": cursor}));
-        self.ask(Method::POST, &format!("/_changes?size={PAGE_CHANGES}&timeout={WAIT}"), body.to_string()).await
-    }
-
-    async fn ask<T: DeserializeOwned>(&self, method: Method, suffix: &str, body: String) -> Result<T> {
+    async fn ask(&self, params: &str, body: String) -> Result<Page> {
         let Leader { endpoint, index, api_key } = self.leader;
         let scheme = if endpoint.uses_tls { "https" } else { "http" };
         let index = utf8_percent_encode(index, NON_ALPHANUMERIC);
-        let url = Url::parse(&format!("{scheme}://{endpoint}/{index}{suffix}")).map_err(|why| endpoint.failure(why))?;
-        let mut request = self.client.request(method, url).header(CONTENT_TYPE, "application/json").body(body);
+        let url = format!("{scheme}://{endpoint}/{index}/_changes?include_definitions=true&{params}");
+        let url = Url::parse(&url).map_err(|why| endpoint.failure(why))?;
+        let mut request = self.client.post(url).header(CONTENT_TYPE, "application/json").body(body);
         if let Some(name) = &endpoint.username {
             request = request.basic_auth(name, endpoint.password.as_ref());
         }

@@ -26,7 +26,7 @@ pub struct Rejection {
 }
 
 impl Rejection {
-    pub fn new(index: &str, id: Option<String>, error: &Error, source: &[u8]) -> Self {
+    pub(crate) fn new(index: &str, id: Option<String>, error: &Error, source: &[u8]) -> Self {
         Self { index: index.to_owned(), id, error: error.to_json(), source: source.to_owned() }
     }
 }
@@ -39,6 +39,7 @@ pub enum Phase {
     WaitingForTransactions,
     Copying,
     RemovingOldDocuments,
+    Rebuilding,
     Following,
 }
 

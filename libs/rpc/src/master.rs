@@ -14,7 +14,7 @@ use shoal_model::{
 use crate::allocation::{Question, Reroute, ShutdownRequest};
 use crate::cold::{ColdRequest, ColdTask};
 use crate::parts::Part;
-use crate::rebuilds::{Advance, BeginRebuild, Undelete};
+use crate::rebuilds::{Advance, BeginRebuild, FollowIndex, Undelete};
 use crate::sessions::{Acknowledge, Follow, Join, Joined, Pong, Session};
 use crate::snapshots::{Resize, Restore};
 use crate::wire::service;
@@ -108,11 +108,9 @@ pub enum Task {
     Purge(Vec<IndexId>),
     BeginRebuild(Box<BeginRebuild>),
     AdvanceRebuild(Box<Advance>),
-    /// Makes an index a read-only follower that only the holder of a token writes to, or with none an ordinary one.
-    SetCopier {
-        index: IndexId,
-        copier: Option<u64>,
-    },
+    Follow(Box<FollowIndex>),
+    /// Makes a follower an ordinary index.
+    Promote(IndexId),
     /// One after the other, or none of them.
     Together(Vec<Task>),
     SetClosed(Vec<Arc<str>>, bool),

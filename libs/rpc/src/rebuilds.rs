@@ -1,10 +1,10 @@
-//! What a coordinator asks of the master about a rebuild, and about the recycle bin.
+//! What a coordinator asks of the master about a rebuild, a follower, and the recycle bin.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 use shoal_model::settings::FlatSettings;
 use shoal_model::succession::Driver;
 use shoal_model::{Error, IndexId, Place, StateVersion};
@@ -53,6 +53,19 @@ pub enum Step {
     },
     Fail(Error),
     Cancel,
+}
+
+/// Makes a read-only index like one of another cluster, by a rebuild if need be. It is safe to repeat, unless it creates.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FollowIndex {
+    pub name: Arc<str>,
+    pub creates: bool,
+    /// Only copies that carry this token are written to it from now on.
+    pub copier: u64,
+    pub leader: IndexId,
+    /// The leader's, as it shows them.
+    pub settings: Map<String, Value>,
+    pub mapping: Value,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -121,7 +121,8 @@ fn changes_of(
         Task::Purge(ids) => ids.into_iter().flat_map(|id| recycle_bin::purge(state, id)).collect(),
         Task::BeginRebuild(request) => rebuilds::begin(known, *request, new_id)?,
         Task::AdvanceRebuild(request) => rebuilds::advance(known, *request)?,
-        Task::SetCopier { index, copier } => Vec::from_iter(indices::set_copier(known, index, copier)?),
+        Task::Follow(request) => rebuilds::follow(known, *request, new_id)?,
+        Task::Promote(index) => Vec::from_iter(rebuilds::promote(known, index)?),
         Task::UpdateSettings { indices, update, preserve_existing } => {
             let mut draft = Draft::new(known.clone());
             draft.extend(indices::update_settings(known, &indices, &update, preserve_existing)?);

@@ -123,13 +123,6 @@ pub(crate) fn destruction(state: &ClusterState, id: IndexId) -> Vec<Change> {
     changes.filter(|_| state.index(id).is_some()).collect()
 }
 
-pub(crate) fn set_copier(known: &Knowledge, id: IndexId, copier: Option<u64>) -> Result<Option<Change>> {
-    let index = known.state.successor(id).filter(|index| index.is_listed());
-    let mut index = IndexMeta::clone(index.ok_or_else(|| Error::index_not_found(&id.to_string()))?);
-    index.succession.copier = copier;
-    Ok(known.put_index(index))
-}
-
 pub(crate) fn set_closed(known: &Knowledge, names: &[Arc<str>], is_closed: bool) -> Result<Vec<Change>> {
     let mut changes = Vec::new();
     for name in names {

@@ -37,7 +37,7 @@ pub(crate) fn entry(known: &Knowledge, index: &IndexMeta) -> Result<Option<Vec<C
     let local = index.shards().filter_map(|shard| known.allocator.loads.reported_size(shard)).map(|size| size.bytes);
     let remains = Remains {
         meta: IndexMeta {
-            succession: Succession { heir: None, copier: None, ..index.succession.clone() },
+            succession: Succession { heir: None, copier: None, leader: None, ..index.succession.clone() },
             ..index.clone()
         },
         shards: routings.iter().map(unassigned).collect(),

@@ -139,17 +139,27 @@ impl IndexSettings {
         Self::derive(explicit)
     }
 
-    /// Whether a rebuild may give a setting another value.
+    /// Whether a setting decides how a document is indexed, so that a rebuild may give it another value.
     pub fn is_rebuildable(name: &str) -> bool {
-        name.starts_with("index.analysis.") || name.starts_with("index.similarity.")
+        let patterns =
+            ["index.analysis.*", "index.similarity.*", "index.mapping.coerce", "index.mapping.ignore_malformed"];
+        patterns.iter().any(|pattern| registry::matches(pattern, name))
     }
 
-    /// These settings, but for those that only a rebuild changes, which are `heir`'s.
-    pub fn as_rebuilt_in(&self, heir: &Self) -> Result<Self> {
-        let is_heirs = |name: &str| Self::is_rebuildable(name) || [SHARDS, ROUTING_SHARDS].contains(&name);
-        let own = self.explicit.iter().filter(|(name, _)| !is_heirs(name));
-        let all = own.chain(heir.explicit.iter().filter(|(name, _)| is_heirs(name)));
+    /// Whether an heir has a value of its own for a setting.
+    pub fn is_heirs(name: &str) -> bool {
+        Self::is_rebuildable(name) || [SHARDS, ROUTING_SHARDS].contains(&name)
+    }
+
+    /// These settings, but for those that `is_taken`, which are as in `other`.
+    pub fn taking(&self, other: &FlatSettings, is_taken: impl Fn(&str) -> bool) -> Result<Self> {
+        let own = self.explicit.iter().filter(|(name, _)| !is_taken(name));
+        let all = own.chain(other.iter().filter(|(name, _)| is_taken(name)));
         Self::derive(all.map(|(name, value)| (name.clone(), value.clone())).collect())
+    }
+
+    pub fn as_rebuilt_in(&self, heir: &Self) -> Result<Self> {
+        self.taking(&heir.explicit, Self::is_heirs)
     }
 
     /// Sets or lifts the block for a nearly full disk, with a mark that tells it from one that a client has set.

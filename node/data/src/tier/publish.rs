@@ -71,8 +71,10 @@ impl DataNode {
         if before == 0 && !uploads.has_begun && tiering.pointer.as_ref().is_none_or(|it| it.segments == 0) {
             return Ok(until_older);
         }
-        // A cold segment can be no grave, so a rebuild would lose the changes that it has yet to read.
-        if shard.meta().succession.heir.is_some() && !uploads.has_begun {
+        // A cold segment can be no grave, so a rebuild would lose the changes that it has yet to read. Its heir is
+        // still being merged.
+        let index = shard.meta();
+        if (index.succession.heir.is_some() || !index.is_listed() && !index.is_retired()) && !uploads.has_begun {
             return Ok(until_older);
         }
         let interval = self.tiers.cold()?.config.upload_interval;

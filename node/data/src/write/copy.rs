@@ -21,7 +21,7 @@ pub fn check_copier(index: &IndexMeta, token: u64) -> Result<()> {
 
 /// Whether a document that is copied has been accepted under this very mapping, and so must not be refused.
 pub fn has_accepted(index: &IndexMeta) -> bool {
-    matches!(index.succession.tenure, Tenure::Building { is_remapped: false, .. })
+    index.succession.leader.is_some() || matches!(index.succession.tenure, Tenure::Building { is_remapped: false, .. })
 }
 
 /// `None` if there is nothing to do. `old_keys` are those of the index that this one will replace: there, documents in

@@ -55,7 +55,7 @@ impl DataNode {
         self.view.catch_up(state).await.map_err(|error| Error::new(ErrorKind::NotPrimary, error.to_string()))?;
         let is_alone = self.writes_in_flight.fetch_add(1, Relaxed) == 0 && shards.len() == 1;
         let jobs = join_all(shards.into_iter().map(|writes| self.apply(attempt, writes, is_alone))).await;
-        let await_safe = async |job: Result<ShardJob>| {
+        let await_safe = |job: Result<ShardJob>| async move {
             let job = job?;
             match job.primary.await_safe(&job.shard, job.mark, !job.has_logged).await {
                 Ok(()) => Ok(job),

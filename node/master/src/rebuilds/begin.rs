@@ -33,6 +33,11 @@ pub(crate) fn begin(
         let index = draft.known.index(name)?.clone();
         index.check_block(Access::WriteMetadata)?;
         index.check_open()?;
+        if index.succession.copier.is_some() {
+            return Err(Error::illegal_argument(format!(
+                "[{name}] is a follower, and is rebuilt only after its leader"
+            )));
+        }
         allowance.spend(1, index.mapping.len())?;
         let (heir, aim) = match &goal {
             Goal::Mapping(json, settings) => (remapped(&index, json, settings)?, Aim::Mapping),
@@ -63,7 +68,8 @@ pub(crate) fn begin(
 pub(crate) fn split_if_large(known: &Knowledge, id: IndexId, new_id: impl FnOnce() -> IndexId) -> Option<Vec<Change>> {
     let (state, index) = (&known.state, known.state.index(id)?);
     let target = index.settings.target_shard_bytes?;
-    let is_ready = index.is_listed() && index.succession.heir.is_none() && !index.is_closed;
+    let is_ready =
+        index.is_listed() && index.succession.heir.is_none() && index.succession.copier.is_none() && !index.is_closed;
     let local = index.shards().filter_map(|shard| known.allocator.loads.reported_size(shard)).map(|size| size.bytes);
     let cold = state.shards(id).iter().filter_map(ShardRouting::cold_pointer).map(|pointer| pointer.bytes);
     let (bytes, from) = (local.chain(cold).sum::<u64>(), index.keys.shards);
@@ -89,7 +95,9 @@ fn resharded(index: &IndexMeta, shards: u32) -> Result<IndexMeta> {
 
 fn remapped(index: &IndexMeta, json: &Value, given: &FlatSettings) -> Result<IndexMeta> {
     if let Some(name) = given.keys().find(|name| !IndexSettings::is_rebuildable(name)) {
-        return Err(Error::illegal_argument(format!("a rebuild takes analysis and similarity settings, not [{name}]")));
+        return Err(Error::illegal_argument(format!(
+            "a rebuild takes the settings of how documents are indexed, not [{name}]"
+        )));
     }
     let settings =
         IndexSettings::from_flat(index.settings.explicit.clone().into_iter().chain(given.clone()).collect())?;
@@ -98,7 +106,7 @@ fn remapped(index: &IndexMeta, json: &Value, given: &FlatSettings) -> Result<Ind
     Ok(IndexMeta { mapping: mapping.to_stored().into(), settings: Arc::new(settings), ..index.clone() })
 }
 
-fn start(
+pub(super) fn start(
     known: &Knowledge,
     index: &IndexMeta,
     heir: IndexMeta,
@@ -111,8 +119,8 @@ fn start(
     }
     indices::check_room(known, u64::from(heir.keys.shards) * (1 + u64::from(index.settings.number_of_replicas)))?;
     let tenure = Tenure::Building { of: index.id, is_remapped: aim == Aim::Mapping };
-    let heir =
-        IndexMeta { aliases: Default::default(), succession: Succession { tenure, ..Default::default() }, ..heir };
+    let succession = Succession { tenure, leader: heir.succession.leader, ..Default::default() };
+    let heir = IndexMeta { aliases: Default::default(), succession, ..heir };
     let last_term = known.state.shards(index.id).iter().map(|shard| shard.term.0).max().unwrap_or(0);
     let routing = ShardRouting {
         term: PrimaryTerm((last_term + TERM_STEP / 2).next_multiple_of(TERM_STEP)),

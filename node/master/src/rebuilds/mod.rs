@@ -2,11 +2,13 @@
 //! then gives it the name.
 
 mod begin;
+mod followers;
 mod steps;
 
 use std::sync::Arc;
 
 pub(crate) use begin::{begin, split_if_large};
+pub(crate) use followers::{follow, promote};
 use shoal_mapping::Mapping;
 use shoal_model::succession::{Heir, Pause, REBUILDING, REBUILT, Rebuild, Tenure};
 use shoal_model::{Change, ClusterState, Error, ErrorKind, Expected, IndexId, IndexMeta, RecordKind, Result};

@@ -64,13 +64,19 @@ fn switch(
     let mut handovers = index.succession.handovers.clone();
     handovers.push(Arc::new(handover));
     let forgotten: Vec<_> = handovers.drain(..handovers.len().saturating_sub(MOST_HANDOVERS)).collect();
+    let copier = index.succession.copier;
     let listed = IndexMeta {
         id: heir.id,
         keys: heir.keys,
         settings: Arc::new(index.settings.as_rebuilt_in(&heir.settings)?),
         mapping: heir.mapping.clone(),
         mapping_version: heir.mapping_version + 1,
-        succession: Succession { handovers, copier: index.succession.copier, ..Succession::default() },
+        succession: Succession {
+            handovers,
+            copier,
+            leader: copier.and(heir.succession.leader),
+            ..Succession::default()
+        },
         ..index.clone()
     };
     let tenure = Tenure::Retired { heir: heir.id, since_millis: now, until_millis: retired_until(index, now) };
