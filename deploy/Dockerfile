@@ -14,7 +14,9 @@ EXPOSE 2379 2380
 CMD ["/usr/local/bin/etcd"]
 
 FROM debian:bookworm-slim AS shoal
-RUN useradd --uid 1000 --no-create-home shoal && install --directory --owner 1000 --group 1000 /data
+# Buckets, identity providers and the sources of rivers are checked against the system's authorities.
+RUN apt-get update && apt-get install --yes --no-install-recommends ca-certificates && rm -rf /var/lib/apt/lists/* \
+    && useradd --uid 1000 --no-create-home shoal && install --directory --owner 1000 --group 1000 /data
 COPY --from=build /shoal /usr/local/bin/shoal
 USER 1000:1000
 ENV SHOAL_DATA=/data SHOAL_HTTP=0.0.0.0:9200 SHOAL_GRPC=0.0.0.0:9300
