@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use hyper::header::{
-    ACCEPT, CACHE_CONTROL, CONTENT_SECURITY_POLICY, HeaderName, LOCATION, REFERRER_POLICY, UPGRADE_INSECURE_REQUESTS,
-    X_CONTENT_TYPE_OPTIONS,
+    ACCEPT, CACHE_CONTROL, CONTENT_SECURITY_POLICY, HeaderName, LOCATION, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS,
 };
 use hyper::http::request::Parts;
 use shoal_model::{Error, ErrorKind, Result};
@@ -87,16 +86,14 @@ pub(crate) fn routes() -> Vec<Route> {
 }
 
 /// The way to the console, for a person who has opened `/`.
-///
-/// `Accept` alone does not tell: Java's `HttpURLConnection` asks for HTML first. A browser that navigates also sends
-/// `Sec-Fetch-Dest` or, where it holds that back for want of TLS, `Upgrade-Insecure-Requests`.
 pub(crate) fn redirect_of(head: &Parts) -> Option<Response> {
-    let header = |name: &str| head.headers.get(name).map(|value| value.as_bytes());
+    /// Java's `HttpURLConnection` asks for HTML first too, unless it is told otherwise.
+    const AS_JAVA: &[u8] = b"text/html, image/gif, image/jpeg,";
+    let wants_page = |types: &[u8]| types.starts_with(b"text/html") && !types.starts_with(AS_JAVA);
     let is_person = head.uri.path() == "/"
         && head.method == Method::GET
         && head.uri.query().is_none()
-        && header(ACCEPT.as_str()).is_some_and(|types| types.starts_with(b"text/html"))
-        && (header("sec-fetch-dest") == Some(b"document") || head.headers.contains_key(UPGRADE_INSECURE_REQUESTS));
+        && head.headers.get(ACCEPT).is_some_and(|types| wants_page(types.as_bytes()));
     is_person.then(|| redirect("_console"))
 }
 

@@ -22,9 +22,7 @@ fn first_answer(server: &Server, line: &str, headers: &str) -> (u16, Option<Stri
 #[test]
 fn a_browser_is_sent_to_the_console_and_a_client_is_not() {
     let server = Server::start();
-    let (secure, plain) =
-        (format!("{HTML}Sec-Fetch-Dest: document\r\n"), format!("{HTML}Upgrade-Insecure-Requests: 1\r\n"));
-    for browser in [&secure, &plain] {
+    for browser in [HTML, "Accept: text/html\r\n"] {
         assert_eq!(first_answer(&server, "GET /", browser), (302, Some("_console".into())));
         assert_eq!(first_answer(&server, "GET /?pretty", browser), (200, None));
         assert_eq!(first_answer(&server, "HEAD /", browser), (200, None));
@@ -33,7 +31,7 @@ fn a_browser_is_sent_to_the_console_and_a_client_is_not() {
     for client in ["", "Accept: */*\r\n", "Accept: application/json\r\nSec-Fetch-Dest: document\r\n", java] {
         assert_eq!(first_answer(&server, "GET /", client), (200, None), "{client}");
     }
-    assert_eq!(first_answer(&server, "GET /_console/", &secure), (302, Some("../_console".into())));
+    assert_eq!(first_answer(&server, "GET /_console/", HTML), (302, Some("../_console".into())));
 }
 
 fn files_in(dir: &Path, prefix: &str) -> Vec<String> {
