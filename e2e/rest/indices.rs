@@ -24,8 +24,11 @@ fn an_index_is_created_described_and_deleted() {
         .call("GET /books/_stats")
         .ok(json!({"_all": {"primaries": {"docs": {"count": 2}, "indexing": {"index_total": 2}}}}));
 
+    server.call("POST /books/_flush").has_status(200);
+    assert!(!server.files("seg").is_empty());
     server.call("DELETE /books").ok(json!({"acknowledged": true}));
     server.call("HEAD /books").has_status(404);
+    server.call("DELETE /_recycle_bin").ok(json!({"purged": 1}));
     eventually("its segments are deleted", || server.files("seg").is_empty().then_some(()));
 }
 

@@ -3,6 +3,7 @@
 use std::fs;
 use std::net::TcpStream;
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use lapin::options::QueueDeclareOptions;
 use lapin::types::{AMQPValue, FieldTable};
@@ -82,7 +83,8 @@ impl Broker {
             ("RUNNING_UNDER_SYSTEMD", "true"),
         ]);
         self.process = Some(Process::spawn("rabbitmq", &mut command));
-        eventually("RabbitMQ is ready", || self.runtime.block_on(self.connect()).ok());
+        eventually("RabbitMQ listens", || TcpStream::connect(("127.0.0.1", self.ports[0])).ok());
+        eventually("RabbitMQ is ready", || self.within(5, self.connect()).and_then(Result::ok));
     }
 
     async fn connect(&self) -> lapin::Result<Connection> {
@@ -90,14 +92,17 @@ impl Broker {
             .await
     }
 
+    /// lapin now and then never answers for a connection that has failed.
+    fn within<T>(&self, seconds: u64, work: impl Future<Output = T>) -> Option<T> {
+        self.runtime.block_on(async { tokio::time::timeout(Duration::from_secs(seconds), work).await.ok() })
+    }
+
     #[track_caller]
     fn with<T>(&self, work: impl AsyncFnOnce(&Channel) -> lapin::Result<T>) -> T {
-        let session = async {
-            let connection = self.connect().await?;
-            let outcome = work(&connection.create_channel().await?).await?;
-            connection.close(200, "".into()).await.map(|()| outcome)
-        };
-        self.runtime.block_on(session).unwrap()
+        let connection = eventually("RabbitMQ lets a client in", || self.within(10, self.connect())?.ok());
+        let outcome = self.within(60, async { work(&connection.create_channel().await?).await });
+        drop(self.within(5, connection.close(200, "".into())));
+        outcome.expect("RabbitMQ answers").unwrap()
     }
 
     /// Returns once the broker has them on its disk.
