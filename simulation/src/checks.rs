@@ -33,11 +33,14 @@ pub async fn after_healing(world: &World, journal: &Journal, follower: &mut Foll
 }
 
 async fn rebuild_ends(world: &World) -> Verdict {
+    const NO_ROOM: &str = "a disk has no room for the new shards";
     let mut last = Value::Null;
     for _ in 0..300 {
         last = insist(world, &format!("GET /{INDEX}/_rebuild"), Value::Null).await?[INDEX].take();
         match last["state"].as_str() {
             Some("running") => sleep(Duration::from_secs(1)).await,
+            // The one fault that it gives way to.
+            Some("failed") if *world.has_filled_a_disk.lock() && last["error"]["reason"] == NO_ROOM => return Ok(()),
             Some("failed") => break,
             _ => return Ok(()),
         }

@@ -54,7 +54,10 @@ async fn strike_once(world: &Arc<World>) {
         19..23 => partition(world, victim, any),
         23..27 => mend_network(world),
         27 => *world.network.trouble.lock() = pick(&[5, 20, 60]).unwrap(),
-        28 => disk.set_capacity(Some(disk.used_bytes() + roll(2000))),
+        28 => {
+            disk.set_capacity(Some(disk.used_bytes() + roll(2000)));
+            *world.has_filled_a_disk.lock() = true;
+        }
         29 if !world.is_async() => disk.fail_next_sync(),
         30 => disk.cut_power_after(roll(30)),
         31..33 => wipe_if_survivable(world, &data),

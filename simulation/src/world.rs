@@ -158,6 +158,7 @@ pub struct World {
     /// Whether the next primary to have a replica match its history dies before it can send anything more.
     pub is_trap_set: Mutex<bool>,
     pub is_replicating: Notify,
+    pub has_filled_a_disk: Mutex<bool>,
 }
 
 impl World {
@@ -167,8 +168,18 @@ impl World {
         let hosts = (0..MASTERS).map(Host::Master).chain((0..data_nodes).map(Host::Data));
         let machine = |host: Host| (host, Machine { id: host.new_id(), disk: SimDisk::new(), process: None });
         let machines = Mutex::new(hosts.chain((0..COORDINATORS).map(Host::Coordinator)).map(machine).collect());
-        let (network, etcd, is_trap_set, is_replicating) = Default::default();
-        Arc::new(Self { seed, flaw, data_nodes, network, etcd, machines, is_trap_set, is_replicating })
+        let (network, etcd, is_trap_set, is_replicating, has_filled_a_disk) = Default::default();
+        Arc::new(Self {
+            seed,
+            flaw,
+            data_nodes,
+            network,
+            etcd,
+            machines,
+            is_trap_set,
+            is_replicating,
+            has_filled_a_disk,
+        })
     }
 
     /// With `async` durability only a loss of power may lose a write, so such a run has none.
