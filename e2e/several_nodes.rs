@@ -210,8 +210,9 @@ fn scrolls_end_when_they_expire_and_when_their_index_is_deleted() {
     let lasting = cluster.open_scroll("1d");
     assert!(cluster.held().iter().zip(&idle).all(|(held, idle)| held > idle));
     cluster.clients[0].call("DELETE /spread").has_status(200);
-    cluster.clients[0].send("POST /_search/scroll", lasting).has_status(404).mentions("search_context_missing");
+    // Only a majority of the nodes need know by now.
     cluster.wait_until_holding(&idle);
+    cluster.clients[0].send("POST /_search/scroll", lasting).has_status(404).mentions("search_context_missing");
 }
 
 #[test]
